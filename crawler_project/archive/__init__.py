@@ -1,0 +1,1 @@
+"""WARC records, the spool, and the stores that sealed files go to."""

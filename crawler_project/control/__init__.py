@@ -1,0 +1,1 @@
+"""What operators use: commands, the HTTP API, the dashboard and metrics."""

@@ -1,0 +1,1 @@
+"""Names to addresses, and requests to responses."""

@@ -1,0 +1,107 @@
+"""The plain data that passes between the parts: outcomes, exchanges, links and pages."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal
+
+
+class Outcome(StrEnum):
+    """How an attempt ended. Every attempt ends in exactly one of these."""
+
+    # The server answered.
+    FETCHED = "fetched"
+    NOT_MODIFIED = "not-modified"
+    DUPLICATE = "duplicate"
+    REDIRECTED = "redirected"
+    REDIRECT_LIMIT = "redirect-limit"
+    BAD_REDIRECT = "bad-redirect"
+    GONE = "gone"
+    CLIENT_ERROR = "client-error"
+    RATE_LIMITED = "rate-limited"
+    SERVER_ERROR = "server-error"
+    ROBOTS_FETCHED = "robots-fetched"
+    # The server answered, but the body is not whole or was not wanted.
+    SKIPPED_TYPE = "skipped-type"
+    TOO_LARGE = "too-large"
+    DECODE_ERROR = "decode-error"
+    INCOMPLETE = "incomplete"
+    # There was no usable answer.
+    TIMEOUT = "timeout"
+    CONNECT_FAILED = "connect-failed"
+    CONNECTION_LOST = "connection-lost"
+    TLS_ERROR = "tls-error"
+    BAD_RESPONSE = "bad-response"
+    DNS_FAILED = "dns-failed"
+    NO_SUCH_HOST = "no-such-host"
+    # No request was sent.
+    ADDRESS_REFUSED = "address-refused"
+    ROBOTS_DENIED = "robots-denied"
+    TRAP_CLOSED = "trap-closed"
+    EXCLUDED = "excluded"
+    IGNORED = "ignored"
+    # The fault was on our side.
+    PROCESSING_ERROR = "processing-error"
+    POISON = "poison"
+
+
+Truncation = Literal["length", "time", "disconnect", "unspecified"]
+
+
+@dataclass(slots=True, kw_only=True)
+class Exchange:
+    """One request and what came back, byte for byte. `status` is 0 when nothing did."""
+
+    url: str
+    method: str = "GET"
+    address: str = ""
+    started_at: float = 0.0  # Unix time
+    seconds: float = 0.0
+    request_head: bytes = b""  # request line, headers and the blank line
+    request_body: bytes = b""
+    status: int = 0
+    status_line: bytes = b""  # without its line end
+    headers: tuple[tuple[bytes, bytes], ...] = ()
+    raw_body: bytes = b""  # chunking removed, content coding kept
+    body: bytes = b""  # content coding removed too
+    truncated: Truncation | None = None  # why `raw_body` is not all that the server had
+    problem: Outcome | None = None
+    detail: str = ""
+
+    def header(self, name: bytes) -> bytes | None:
+        """The first value of a response header; `name` is lower case."""
+        return next((value for key, value in self.headers if key.lower() == name), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """A link as a spider's hooks see it. `url` is absolute and ready to fetch."""
+
+    url: str
+    text: str = ""
+    nofollow: bool = False
+    in_main: bool = True  # false in menus, sidebars and footers
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    """Where one gzip member lies in the archive."""
+
+    file: str
+    offset: int
+    length: int
+
+
+@dataclass(eq=False)
+class Page:
+    """The item handed on for each new or changed page. It never holds the raw body."""
+
+    url: str
+    fetch_id: str
+    status: int
+    fetched_at: str  # ISO 8601, UTC
+    title: str = ""
+    text: str = ""
+    links: list[str] = field(default_factory=list)
+    warc: Position | None = None

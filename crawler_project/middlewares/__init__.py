@@ -1,0 +1,1 @@
+"""What stands between a leased URL and its download."""

@@ -1,0 +1,1 @@
+"""What happens to a parsed page: duplicate detection, then the archive."""

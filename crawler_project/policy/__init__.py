@@ -1,0 +1,1 @@
+"""Pure decisions. Nothing here knows Scrapy or Redis."""

@@ -1,0 +1,1 @@
+"""The frontier in Redis, and the Scrapy scheduler that works through it."""

@@ -1,0 +1,5 @@
+"""Scrapyd builds its egg from this file. The metadata is in pyproject.toml."""
+
+from setuptools import setup
+
+setup()
