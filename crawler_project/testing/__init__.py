@@ -1,0 +1,1 @@
+"""The practice web and real local servers, for demos, tests and benchmarks."""

@@ -1,0 +1,325 @@
+"""Real Redis and S3 servers on loopback, which end with the process that started them."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from crawler_project.scheduler.redis_binary import find_redis_binary
+from crawler_project.testing.processes import Child, free_port, wait_until
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+__all__ = ["OFFLINE_AWS", "RedisCluster", "RedisServer", "S3Server", "free_port"]
+
+# With these, boto3 reads none of the user's files and asks no metadata service for keys.
+OFFLINE_AWS = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ACCESS_KEY_ID": "practice",
+    "AWS_SECRET_ACCESS_KEY": "practice",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
+_SLOTS = 16384
+
+
+class _Server:
+    """Starts on entering a `with` block. After a stop it starts again on the same port."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = Path(folder)
+        self.port = free_port()
+        self._child: Child | None = None
+
+    def _command(self) -> list[str]:
+        raise NotImplementedError
+
+    def _is_ready(self) -> bool:
+        raise NotImplementedError
+
+    def _choose_ports(self) -> None:
+        self.port = free_port()
+
+    @property
+    def running(self) -> bool:
+        return self._child is not None and self._child.poll() is None
+
+    @property
+    def pid(self) -> int:
+        if self._child is None:
+            raise RuntimeError("The server has not been started")
+        return self._child.pid
+
+    @property
+    def log(self) -> str:
+        return (self.folder / "server.log").read_text(errors="replace")
+
+    def start(self) -> None:
+        """Return once the server answers."""
+        if self.running:
+            return
+        self.folder.mkdir(parents=True, exist_ok=True)
+        first_start = self._child is None
+        for _ in range(20):
+            (self.folder / "server.log").write_bytes(b"")
+            self._child = Child(self._command(), stdout=self.folder / "server.log", cwd=self.folder)
+            wait_until(lambda: not self.running or self._is_ready(), "the server to answer")
+            if self.running:
+                return
+            # Another process may take a free port before the server binds it.
+            if "in use" not in self.log:
+                break
+            if first_start:
+                self._choose_ports()
+        raise RuntimeError(f"{type(self).__name__} did not start:\n{self.log[-2000:]}")
+
+    def stop(self) -> None:
+        """A clean shutdown."""
+        if self._child is not None:
+            self._child.signal(signal.SIGCONT)
+            self._child.signal(signal.SIGTERM)
+            self._child.wait()
+
+    def kill(self) -> None:
+        """A crash."""
+        if self._child is not None:
+            self._child.kill()
+
+    def freeze(self) -> None:
+        """Keep connections open and answer nothing, until `thaw`."""
+        os.kill(self.pid, signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        os.kill(self.pid, signal.SIGCONT)
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.kill()
+
+
+class RedisServer(_Server):
+    """`options` are command-line words, such as "--appendonly", "yes". By default it saves nothing.
+
+    The binary is `binary`, else $TEST_REDIS_BINARY, else the one the crawler would embed.
+    """
+
+    def __init__(self, folder: Path, *options: str, binary: str | None = None) -> None:
+        super().__init__(folder)
+        self._options = options
+        self._binary = binary or os.environ.get("TEST_REDIS_BINARY") or find_redis_binary()
+
+    @property
+    def url(self) -> str:
+        return f"redis://127.0.0.1:{self.port}/0"
+
+    def client(self, **options: Any) -> redis.Redis:
+        """A blocking client that reports a failure at once."""
+        return redis.Redis("127.0.0.1", self.port, retry=Retry(NoBackoff(), 0), **options)
+
+    def _command(self) -> list[str]:
+        address = ["--bind", "127.0.0.1", "--port", str(self.port)]
+        return [self._binary, *address, "--save", "", *self._options]
+
+    def _is_ready(self) -> bool:
+        # The log, unlike a PING, needs no password and cannot come from another server.
+        return "ready to accept connections" in self.log.lower()
+
+
+class _ClusterNode(RedisServer):
+    bus_port = 0
+
+    def _choose_ports(self) -> None:
+        self.port, self.bus_port = free_port(), free_port()
+
+    def _command(self) -> list[str]:
+        self.bus_port = self.bus_port or free_port()
+        return [*super()._command(), "--cluster-port", str(self.bus_port)]
+
+
+class RedisCluster:
+    """A cluster of `primaries` nodes that share the slots evenly, with `replicas` copies each."""
+
+    def __init__(
+        self,
+        folder: Path,
+        *options: str,
+        primaries: int = 3,
+        replicas: int = 0,
+        node_timeout_seconds: float = 3.0,
+        binary: str | None = None,
+    ) -> None:
+        self._folder, self._binary = Path(folder), binary
+        self._primaries, self._replicas = primaries, replicas
+        self._options = (
+            *("--cluster-enabled", "yes"),
+            *("--cluster-node-timeout", str(round(node_timeout_seconds * 1000))),
+            *("--repl-diskless-sync-delay", "0"),
+            # A replica that has never received a byte is left out of CLUSTER SLOTS.
+            *("--repl-ping-replica-period", "1"),
+            *options,
+        )
+        self.nodes: list[RedisServer] = []
+
+    @property
+    def url(self) -> str:
+        """The address of a node that is running."""
+        return self._running()[0].url
+
+    def primaries(self) -> list[RedisServer]:
+        """The running nodes that are primaries now."""
+        return [node for node in self._running() if _replication(node)["role"] == "master"]
+
+    def replicas(self) -> list[RedisServer]:
+        return [node for node in self._running() if _replication(node)["role"] != "master"]
+
+    def start(self) -> None:
+        """Return once every node serves, and every replica is in step."""
+        primaries = [self._start_node() for _ in range(self._primaries)]
+        for number, node in enumerate(primaries):
+            first, end = (_SLOTS * n // len(primaries) for n in (number, number + 1))
+            _cluster(node, "ADDSLOTSRANGE", first, end - 1)
+            _cluster(node, "SET-CONFIG-EPOCH", number + 1)
+        pairs = [(self._start_node(), primary) for primary in primaries * self._replicas]
+        self._introduce()
+        for replica, primary in pairs:
+            _cluster(replica, "REPLICATE", _cluster(primary, "MYID"))
+        self._wait_for_all(lambda node: _cluster(node, "NODES").count("slave") == len(pairs))
+        self._wait_for_all(lambda node: _replication(node).get("master_link_status") != "down")
+        self._wait_for_all(lambda node: _replication(node).get("slave_repl_offset") != 0)
+        self.wait_until_serving()
+
+    def add_node(self) -> RedisServer:
+        """Join one more primary, which holds no slots yet."""
+        node = self._start_node()
+        self._introduce()
+        self.wait_until_serving()
+        return node
+
+    def wait_until_serving(self) -> None:
+        """Wait until every running node sees all slots on running nodes, as after a failover."""
+
+        def serves(node: RedisServer) -> bool:
+            ports = {running.port for running in self._running()}
+            return "cluster_state:ok" in _cluster(node, "INFO") and all(
+                slots[2][1] in ports for slots in _cluster(node, "SLOTS")
+            )
+
+        self._wait_for_all(serves)
+
+    def stop(self) -> None:
+        for node in self.nodes:
+            node.kill()
+
+    def _running(self) -> list[RedisServer]:
+        return [node for node in self.nodes if node.running]
+
+    def _start_node(self) -> RedisServer:
+        folder = self._folder / f"node-{len(self.nodes)}"
+        node = _ClusterNode(folder, *self._options, binary=self._binary)
+        self.nodes.append(node)
+        node.start()
+        return node
+
+    def _introduce(self) -> None:
+        # Meeting pair by pair is seconds quicker than waiting for gossip.
+        nodes = [node for node in self._running() if isinstance(node, _ClusterNode)]
+        for number, node in enumerate(nodes):
+            for other in nodes[:number]:
+                _cluster(node, "MEET", "127.0.0.1", other.port, other.bus_port)
+        names = [_cluster(node, "MYID") for node in nodes]
+
+        def knows_all(node: RedisServer) -> bool:
+            table = _cluster(node, "NODES")
+            return "handshake" not in table and all(name in table for name in names)
+
+        self._wait_for_all(knows_all)
+
+    def _wait_for_all(self, condition: Callable[[RedisServer], bool]) -> None:
+        wait_until(lambda: all(map(condition, self._running())), "the cluster to settle")
+
+    def __enter__(self) -> Self:
+        try:
+            self.start()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+
+def _cluster(node: RedisServer, *words: str | int) -> Any:
+    with node.client(decode_responses=True, protocol=2) as client:
+        return client.execute_command("CLUSTER", *words)  # type: ignore[no-untyped-call]
+
+
+def _replication(node: RedisServer) -> Any:
+    with node.client() as client:
+        return client.info("replication")
+
+
+class S3Server(_Server):
+    """moto's S3 server. It accepts any keys, and keeps its objects in memory until it stops."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._temporary = folder is None
+        super().__init__(folder or Path(tempfile.mkdtemp(prefix="practice-s3-")))
+
+    @property
+    def endpoint(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """The Scrapy settings that reach this server."""
+        return {
+            "AWS_ENDPOINT_URL": self.endpoint,
+            "AWS_ACCESS_KEY_ID": OFFLINE_AWS["AWS_ACCESS_KEY_ID"],
+            "AWS_SECRET_ACCESS_KEY": OFFLINE_AWS["AWS_SECRET_ACCESS_KEY"],
+            "AWS_REGION_NAME": OFFLINE_AWS["AWS_DEFAULT_REGION"],
+        }
+
+    def client(self) -> S3Client:
+        import boto3
+
+        return boto3.client(
+            "s3",
+            endpoint_url=self.endpoint,
+            aws_access_key_id=OFFLINE_AWS["AWS_ACCESS_KEY_ID"],
+            aws_secret_access_key=OFFLINE_AWS["AWS_SECRET_ACCESS_KEY"],
+            region_name=OFFLINE_AWS["AWS_DEFAULT_REGION"],
+        )
+
+    def bucket(self, name: str) -> str:
+        """Create the bucket, and return its name."""
+        self.client().create_bucket(Bucket=name)
+        return name
+
+    def _command(self) -> list[str]:
+        return [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(self.port)]
+
+    def _is_ready(self) -> bool:
+        with socket.socket() as probe:
+            return "Running on" in self.log and probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def __exit__(self, *exception: object) -> None:
+        self.kill()
+        if self._temporary:
+            shutil.rmtree(self.folder, ignore_errors=True)

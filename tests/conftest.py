@@ -1,0 +1,51 @@
+"""Fixtures for every test. Each pytest-xdist worker has servers of its own."""
+
+import os
+
+import pytest
+
+from crawler_project.testing.servers import OFFLINE_AWS, RedisCluster, RedisServer, S3Server
+
+# Set on import, so that fixtures of every scope and all subprocesses stay off the real network.
+for name in list(os.environ):
+    if name.startswith("AWS_") or name.lower() in {"http_proxy", "https_proxy", "all_proxy"}:
+        del os.environ[name]
+os.environ.update(OFFLINE_AWS)
+
+
+@pytest.fixture(scope="session")
+def shared_redis(tmp_path_factory):
+    """One server for many tests. A test that stops or configures Redis starts its own."""
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture
+def redis_url(shared_redis):
+    """An empty Redis."""
+    with shared_redis.client() as client:
+        client.flushall()
+    return shared_redis.url
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(tmp_path_factory):
+    # No failover is wanted here, however starved of CPU the nodes are.
+    with RedisCluster(tmp_path_factory.mktemp("cluster"), node_timeout_seconds=60) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster_url(shared_cluster):
+    """A node of an empty Redis Cluster of three primaries."""
+    for node in shared_cluster.primaries():
+        with node.client() as client:
+            client.flushall()
+    return shared_cluster.url
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    """One S3 server for many tests: give each test's bucket a name of its own."""
+    with S3Server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
