@@ -1,0 +1,90 @@
+"""Rules that refuse a link by its shape alone, before anything is known about its host."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from crawler_project.policy.urls import Address
+
+
+@dataclass(frozen=True, slots=True)
+class ShapeRule:
+    name: str  # refused links are counted under it
+    refuses: "Callable[[Address, int, ShapeLimits], bool]"  # given the link and its depth
+    spares_listed: bool = False  # seeds and sitemap entries
+
+
+@dataclass(frozen=True, slots=True)
+class ShapeLimits:
+    max_length: int = 2083  # 0 is no limit, as in Scrapy's URLLENGTH_LIMIT
+    max_segments: int = 15
+    max_parameters: int = 5
+    max_repeats: int = 2
+    max_depth: int = 1000  # 0 is no limit, as in Scrapy's DEPTH_LIMIT
+    extra_rules: tuple[ShapeRule, ...] = ()
+
+
+def too_long(address: Address, depth: int, limits: ShapeLimits) -> bool:
+    return 0 < limits.max_length < len(address.url)
+
+
+def too_deep(address: Address, depth: int, limits: ShapeLimits) -> bool:
+    return 0 < limits.max_depth < depth
+
+
+def too_many_segments(address: Address, depth: int, limits: ShapeLimits) -> bool:
+    path = address.path
+    return path.count("/") > limits.max_segments and len(_segments(path)) > limits.max_segments
+
+
+def too_many_parameters(address: Address, depth: int, limits: ShapeLimits) -> bool:
+    if "?" not in address.path:
+        return False
+    parameters = address.path.partition("?")[2].split("&")
+    return len(parameters) - parameters.count("") > limits.max_parameters
+
+
+def repeated_segments(address: Address, depth: int, limits: ShapeLimits) -> bool:
+    """A folder loop: a relative link that every path serves, so that the path grows for ever."""
+    most = limits.max_repeats
+    if address.path.count("/") <= most:
+        return False
+    segments = _segments(address.path)
+    if len(segments) - len(set(segments)) < most:
+        return False
+    # Numbers repeat in dates, versions and sharded folders (`/2001/01/01/01`, `/0/0/0/7`).
+    names = [segment for segment in segments if not segment.isdigit()]
+    # Two looping links can take turns so that no run repeats; then the names pile up.
+    if max(Counter(names).values(), default=0) > most + 1:
+        return True
+    return any(
+        segments[start : start + size * (most + 1)] == segments[start : start + size] * (most + 1)
+        for size in range(1, len(segments) // (most + 1) + 1)
+        for start in range(len(segments) - size * (most + 1) + 1)
+        if not "".join(segments[start : start + size]).isdigit()
+    )
+
+
+# In this order the dearest rule sees only paths of bounded length.
+RULES = (
+    ShapeRule("too-long", too_long),
+    ShapeRule("too-deep", too_deep),
+    ShapeRule("too-many-segments", too_many_segments),
+    ShapeRule("too-many-parameters", too_many_parameters, spares_listed=True),
+    ShapeRule("repeated-segments", repeated_segments),
+)
+
+
+def refusal(
+    address: Address, depth: int, limits: ShapeLimits, *, listed: bool = False
+) -> str | None:
+    """The name of the first rule that refuses the link. `listed`: a seed or a sitemap entry."""
+    for rule in RULES + limits.extra_rules:
+        if rule.refuses(address, depth, limits) and not (listed and rule.spares_listed):
+            return rule.name
+    return None
+
+
+def _segments(path: str) -> list[str]:
+    """Empty segments count, since `/a//` loops like `/a/b/`; a closing slash does not."""
+    return path.partition("?")[0].removesuffix("/").split("/")[1:]
