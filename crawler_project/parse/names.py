@@ -1,0 +1,83 @@
+"""What an element's class or id says about it: is it part of the furniture around the content?"""
+
+from __future__ import annotations
+
+import re
+from enum import IntEnum
+from functools import lru_cache
+
+MAX_NAME_CHARACTERS = 300
+
+
+class Hint(IntEnum):
+    """Ordered, so that the strongest of an element's hints is their maximum."""
+
+    NONE = 0
+    DOUBTFUL = 1  # `sidebar-right` may be the sidebar, or the wrapper of a page that has one
+    MENU = 2  # furniture if it is mostly links; a restaurant's `menu` is not
+    HEADER = 3  # furniture unless it heads an article
+    SURE = 4
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_MENUS = _words(
+    "nav navbar navigation navi menu menubar megamenu submenu subnav topnav mainnav mainmenu "
+    "sidenav navheader navfooter breadcrumb breadcrumbs pagination pager"
+)
+_HEADERS = _words("header masthead topbar hd")
+_SURE = _words(
+    "footer colophon ft sidebar sphinxsidebar ad ads advert adverts advertisement adsbygoogle "
+    "sharedaddy cookiebar cookiebanner cookieconsent cookienotice cookiebot onetrust didomi"
+)
+_DOUBTFUL = _words(
+    "related recommended recommendations trending share sharing social newsletter promo "
+    "sponsored popup modal skip aside rail"
+)
+_COOKIES = _words("cookie cookies consent gdpr cc")
+_NOTICES = _words(
+    "banner bar notice notification consent popup modal dialog overlay law message warning "
+    "window alert disclaimer"
+)
+# These leave the meaning of a name as it is: `site-footer` is a footer.
+_NEUTRAL = _words(
+    "site global main primary secondary top bottom mobile desktop js l c o the wrap wrapper "
+    "container inner outer area box block bar links list slot unit banner sdk info"
+)
+# These make it a remark about the element: `has-sidebar`, WordPress's `category-ads`.
+_REMARKS = _words("has have with without no non not is and after below above category tag")
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+
+
+def hint_of(names: str) -> Hint:
+    """The hint in a `class` or `id` attribute."""
+    return _hint_of_names(names[:MAX_NAME_CHARACTERS])
+
+
+@lru_cache(maxsize=8192)
+def _hint_of_names(names: str) -> Hint:
+    # Utility classes with brackets or colons (`top-[--header-height]`) describe only looks.
+    plain = (name for name in names.split() if "[" not in name and ":" not in name)
+    return max(map(_hint_of_name, plain), default=Hint.NONE)
+
+
+def _hint_of_name(name: str) -> Hint:
+    words = {word.lower() for word in _NAME_WORD.findall(name)}
+    if words & _REMARKS:
+        return Hint.NONE
+    if words & _COOKIES and words & _NOTICES and len(words) > 1:
+        return Hint.SURE
+    telling = words - _NEUTRAL
+    if not telling:
+        return Hint.NONE
+    if telling <= _HEADERS or telling == {"page", "header"}:
+        return Hint.HEADER
+    if telling <= _MENUS:
+        return Hint.MENU
+    if telling <= _SURE | _MENUS | _HEADERS or telling == {"page", "footer"}:
+        return Hint.SURE
+    if telling & (_SURE | _MENUS | _DOUBTFUL) - {"ft", "ad"} or telling <= _COOKIES - {"cc"}:
+        return Hint.DOUBTFUL
+    return Hint.NONE

@@ -1,0 +1,59 @@
+"""Markup to a tree, in bounded time and memory.
+
+turbohtml builds the tree a browser would, in C. It nests at most about 512 deep and reopens at
+most 16 unclosed formatting tags at a time, so its work is linear in the input, though on awkward
+input the factor is a hundred times the usual one. Hence a small page is parsed in one call, and
+a large one in pieces with an eye on the clock.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+import turbohtml
+
+ONE_CALL_CHARACTERS = 128 * 1024
+PIECE_CHARACTERS = 16 * 1024
+MAX_TAGS = 200_000
+
+
+class Allowance:
+    """CPU time for one stage of reading a page. Waiting for a busy machine uses none of it."""
+
+    __slots__ = ("_clock", "_ends_at", "_look_at", "ran_out")
+
+    def __init__(self, seconds: float, clock: Callable[[], float] = time.thread_time) -> None:
+        self._clock = clock
+        self._ends_at = clock() + seconds
+        self._look_at = time.monotonic() + seconds
+        self.ran_out = False
+
+    def spent(self) -> bool:
+        # The CPU clock costs a system call, and cannot run ahead of the cheap wall clock.
+        if not self.ran_out and time.monotonic() >= self._look_at:
+            left_seconds = self._ends_at - self._clock()
+            self._look_at = time.monotonic() + left_seconds
+            self.ran_out = left_seconds <= 0
+        return self.ran_out
+
+
+def build_tree(markup: str, allowance: Allowance) -> tuple[turbohtml.Document, bool]:
+    """The tree, and whether the end of the markup was left unread."""
+    if len(markup) <= ONE_CALL_CHARACTERS:
+        return turbohtml.parse(markup, positions=False, allow_declarative_shadow_roots=False), False
+    return build_in_pieces(markup, allowance)
+
+
+def build_in_pieces(
+    markup: str, allowance: Allowance, piece_characters: int = PIECE_CHARACTERS
+) -> tuple[turbohtml.Document, bool]:
+    parser = turbohtml.IncrementalParser(positions=False)
+    tags = 0
+    for start in range(0, len(markup), piece_characters):
+        if start and (tags >= MAX_TAGS or allowance.spent()):
+            return parser.close(), True
+        piece = markup[start : start + piece_characters]
+        tags += piece.count("<")
+        parser.feed(piece)
+    return parser.close(), False
