@@ -1,0 +1,31 @@
+"""Response headers that steer the crawl."""
+
+from __future__ import annotations
+
+import re
+
+from crawler_project.parse.dates import unix_time
+
+MAX_RETRY_AFTER_SECONDS = 86_400.0
+
+# A proxy may join repeated headers with commas.
+_SECONDS = re.compile(rb"\s*(\d+(?:\.\d+)?)\s*(?:,|$)")
+
+
+def retry_after_seconds(value: bytes | None, now: float, date: bytes | None = None) -> float | None:
+    """The wait that Retry-After asks for, a day at most.
+
+    None means that the ordinary back-off applies: the header is missing, unreadable, or asks for
+    no wait. A date is measured from the response's own Date header where it has one, because the
+    server's clock may differ from ours.
+    """
+    if not value:
+        return None
+    if number := _SECONDS.match(value):
+        seconds = float(number[1])
+    elif (until := unix_time(value.decode("latin-1"))) is not None:
+        sent_at = unix_time(date.decode("latin-1")) if date else None
+        seconds = until - (now if sent_at is None else sent_at)
+    else:
+        return None
+    return min(seconds, MAX_RETRY_AFTER_SECONDS) if seconds > 0 else None

@@ -1,0 +1,152 @@
+"""robots.txt, after RFC 9309: choose our group, rank its rules, and test addresses against them."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from urllib.parse import quote_from_bytes, unquote_to_bytes
+
+# Protego's public class chooses groups by prefix and ranks rules by their escaped length, and
+# RFC 9309 does neither. Only its matcher is used, which is why its minor version is pinned.
+from protego._urlpattern import _URLPattern
+from protego._utils import _quote_path, _quote_pattern
+
+from crawler_project.parse.entries import absolute_url
+
+MAX_ROBOTS_BYTES = 500 * 1024
+MAX_CRAWL_DELAY_SECONDS = 86_400.0
+MAX_SITEMAPS = 1_000
+
+_ALLOW, _DISALLOW = "+", "-"
+_PRINTABLE = bytes(range(0x21, 0x7F))
+# Common misspellings and a missing colon are read as they were meant.
+_RECORD = re.compile(
+    rb"(?:(?P<agent>user[-_ ]?agent)|(?P<allow>allow)|(?P<disallow>diss?all?[oa]w|diasllow)"
+    rb"|(?P<delay>crawl[-_ ]?delay)|(?P<sitemap>site-?maps?))(?:\s*:|\s|$)",
+    re.IGNORECASE,
+)
+_NAME = re.compile(r"[\w.-]+")
+_COMPATIBLE = re.compile(r"compatible;\s*([\w.-]+)", re.IGNORECASE)
+_DELAY = re.compile(rb"\+?((?:\d+(?:[.,]\d*)?|\.\d+)(?:e[+-]?\d+)?)\s*([a-z]*)")
+_UNIT_SECONDS = {
+    **dict.fromkeys((b"m", b"min", b"mins", b"minute", b"minutes"), 60.0),
+    **dict.fromkeys((b"h", b"hour", b"hours"), 3600.0),
+    b"ms": 0.001,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class RobotsFile:
+    """What one robots.txt says to us.
+
+    `rules` has one rule a line, strongest first: `+` (allow) or `-` (disallow), then the pattern
+    in ASCII. Files that differ only in order, comments or other groups give the same text.
+    """
+
+    rules: str = ""
+    crawl_delay_seconds: float = 0.0
+    sitemaps: tuple[str, ...] = ()
+
+
+class Rules:
+    """The rules of a `RobotsFile`, ready to test addresses. Build once and keep."""
+
+    def __init__(self, rules: str) -> None:
+        self._rules = [
+            (_URLPattern(_quote_pattern(line[1:])), line[0] == _ALLOW)
+            for line in rules.splitlines()
+        ]
+
+    def allows(self, url: str) -> bool:
+        if not self._rules:
+            return True
+        path = _quote_path(url)
+        if path == "/robots.txt":
+            return True
+        for pattern, allowed in self._rules:
+            if pattern.match(path):
+                return allowed
+        return True
+
+
+def product_name(user_agent: str) -> str:
+    """The name that robots.txt knows us by: `MyBot` in `Mozilla/5.0 (compatible; MyBot/2.0)`."""
+    if compatible := _COMPATIBLE.search(user_agent):
+        return compatible[1]
+    name = _NAME.search(user_agent)
+    return name[0] if name else ""
+
+
+def digest_robots(body: bytes, agent: str, url: str) -> RobotsFile:
+    """Reduce the robots.txt found at `url` to what applies to `agent`. Never raises."""
+    our_name = product_name(agent).lower()
+    rules: dict[str, set[str]] = {"*": set()}
+    delays: dict[str, float] = {}
+    sitemaps: dict[str, None] = {}
+    group: set[str] = set()  # which of our name and `*` the current group is for
+    group_has_rules = False
+    for kind, value in _records(body):
+        if kind == "agent":
+            # Only a rule ends a run of User-agent lines; Crawl-delay does not (section 2.2.4).
+            if group_has_rules:
+                group, group_has_rules = set(), False
+            name = _group_name(value)
+            if name and name in (our_name, "*"):
+                group.add(name)
+                rules.setdefault(name, set())
+        elif kind == "delay":
+            for name in group:
+                delays[name] = max(delays.get(name, 0.0), _delay_seconds(value))
+        elif kind == "sitemap":
+            if len(sitemaps) < MAX_SITEMAPS and (found := absolute_url(_ascii(value), url)):
+                sitemaps[found] = None
+        else:
+            group_has_rules = True
+            if group and value.startswith((b"/", b"*")):
+                rule = (_ALLOW if kind == "allow" else _DISALLOW) + _ascii(value)
+                for name in group:
+                    rules[name].add(rule)
+    chosen = our_name if our_name in rules else "*"
+    return RobotsFile(_ranked(rules[chosen]), delays.get(chosen, 0.0), tuple(sitemaps))
+
+
+def _records(body: bytes) -> Iterator[tuple[str | None, bytes]]:
+    """The kind and value of each line that we understand."""
+    head = body[: MAX_ROBOTS_BYTES + 1]
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        head = head.decode("utf-16", "ignore").encode()
+    # A byte order mark may come cut short.
+    lines = head.removeprefix(b"\xef").removeprefix(b"\xbb").removeprefix(b"\xbf").splitlines()
+    if len(body) >= MAX_ROBOTS_BYTES and not head.endswith((b"\n", b"\r")):
+        del lines[-1:]  # half a pattern would match more than the whole
+    for line in lines:
+        line = line.partition(b"#")[0].replace(b"\xc2\xa0", b" ").strip()
+        if record := _RECORD.match(line):
+            yield record.lastgroup, line[record.end() :].strip()
+
+
+def _group_name(value: bytes) -> str:
+    if value.split(maxsplit=1)[:1] == [b"*"]:
+        return "*"
+    return product_name(value.decode("utf-8", "replace")).lower()
+
+
+def _ascii(value: bytes) -> str:
+    return quote_from_bytes(value, safe=_PRINTABLE)
+
+
+def _delay_seconds(value: bytes) -> float:
+    delay = _DELAY.match(value.lower())
+    if not delay:
+        return 0.0
+    seconds = float(delay[1].replace(b",", b".")) * _UNIT_SECONDS.get(delay[2], 1.0)
+    return min(seconds, MAX_CRAWL_DELAY_SECONDS)
+
+
+def _ranked(rules: set[str]) -> str:
+    """Most octets first, however they are spelled. `+` sorts before `-`, so Allow wins a tie."""
+    if not any(rule.startswith(_DISALLOW) for rule in rules):
+        return ""
+    return "\n".join(sorted(rules, key=lambda rule: (-len(unquote_to_bytes(rule)), rule)))
