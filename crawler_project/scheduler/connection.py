@@ -1,0 +1,168 @@
+"""Runs scripts on a Redis server or cluster.
+
+redis-py's connections do the talking. The routing is ours, because its cluster client resends
+commands by itself and cannot put WAIT on the connection that wrote.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, Self
+
+import msgpack
+from redis import exceptions as redis_errors
+from redis.asyncio.connection import Connection as TcpConnection
+from redis.asyncio.connection import parse_url
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
+
+from crawler_project.scheduler.node import Node, Unavailable, Word, parse_info
+from crawler_project.scheduler.scripts import Script
+
+__all__ = ["Connection", "Unavailable"]
+
+_CONNECT_SECONDS = 3.0
+_Server = tuple[str, int] | None  # None is the server that the URL names
+# Lua's cmsgpack knows no binary type.
+_pack = msgpack.Packer(use_bin_type=False).pack
+
+
+@lru_cache(maxsize=8192)
+def _slot(key: str) -> int:
+    return key_slot(key.encode())
+
+
+class Connection:
+    """Calls made in one turn of the event loop share a pipeline, in the order they were made."""
+
+    def __init__(self, url: str, options: Mapping[str, Any] | None = None) -> None:
+        self._options: dict[str, Any] = {**(options or {}), **parse_url(url)}
+        self._nodes: dict[tuple[_Server, bool], Node] = {}
+        self._owners: list[_Server] = []
+        self._known: set[_Server] = {None}
+        self._mapping: asyncio.Task[None] | None = None
+        self.clustered = False
+        self.troubled_at: float | None = None  # monotonic time of the last failed call
+
+    @classmethod
+    async def open(cls, url: str, options: Mapping[str, Any] | None = None) -> Self:
+        """Connect to a server, or to the cluster that it is a node of."""
+        self = cls(url, options)
+        try:
+            info = parse_info(await self._node(None).submit(("INFO", "cluster")))
+            self.clustered = info.get("cluster_enabled") == "1"
+            if self.clustered:
+                await self._map_slots_from(None)
+        except BaseException:
+            await self.close()
+            raise
+        return self
+
+    async def close(self) -> None:
+        self.clustered = False
+        if self._mapping:
+            self._mapping.cancel()
+        for node in list(self._nodes.values()):
+            await node.close()
+
+    async def run(
+        self, script: Script, tag: str, argument: Any = None, *, replicated: bool = False
+    ) -> Any:
+        """Run a script once. Strings in its result come back as bytes."""
+        # The two declared keys never exist. While their slot migrates, Redis therefore refuses
+        # the script as a whole, and not halfway through, at the first key that has moved.
+        words = ("EVALSHA", script.sha, 2, tag, tag + "-", _pack(argument))
+        answer = await self._node(self._owner(tag), replicated).submit(words, script)
+        return msgpack.unpackb(answer, raw=True, strict_map_key=False)
+
+    async def insist(
+        self, script: Script, tag: str, argument: Any = None, *, replicated: bool = False
+    ) -> Any:
+        """Run a script that is safe to repeat, until Redis answers."""
+        wait_seconds = 0.05
+        while True:
+            try:
+                return await self.run(script, tag, argument, replicated=replicated)
+            except Unavailable:
+                await asyncio.sleep(wait_seconds)
+                wait_seconds = min(wait_seconds * 2, 1.0)
+
+    async def command(self, key: str, *words: Word) -> Any:
+        """Send a plain command to the server that holds `key`, and return its raw answer."""
+        return await self._node(self._owner(key)).submit(words)
+
+    async def everywhere(self, *words: Word) -> list[Any]:
+        """Send a plain command to every master."""
+        servers = set(self._owners) if self.clustered else {None}
+        return await asyncio.gather(*(self._node(server).submit(words) for server in servers))
+
+    async def infos(self) -> list[dict[str, str]]:
+        return [parse_info(text) for text in await self.everywhere("INFO")]
+
+    async def delete_matching(self, pattern: str) -> int:
+        deleted = 0
+        for server in set(self._owners) if self.clustered else {None}:
+            node, cursor = self._node(server), b"0"
+            while True:
+                cursor, keys = await node.submit(("SCAN", cursor, "MATCH", pattern, "COUNT", 1000))
+                deleted += sum(await asyncio.gather(*(node.submit(("UNLINK", k)) for k in keys)))
+                if cursor == b"0":
+                    break
+        return deleted
+
+    def _owner(self, key: str) -> _Server:
+        return self._owners[_slot(key)] if self._owners else None
+
+    def _node(self, server: _Server, replicated: bool = False) -> Node:
+        # WAIT blocks its connection, so replicated calls get one of their own.
+        node = self._nodes.get((server, replicated))
+        if node is None:
+            options = self._options | {
+                "protocol": 2,
+                "retry": Retry(NoBackoff(), 0),
+                "socket_timeout": None,
+                "socket_connect_timeout": _CONNECT_SECONDS,
+                "decode_responses": False,
+            }
+            if server:
+                options["host"], options["port"] = server
+            link = options.pop("connection_class", TcpConnection)(**options)
+            node = Node(link, replicated=replicated, on_trouble=self._note_trouble)
+            self._nodes[server, replicated] = node
+        return node
+
+    def _note_trouble(self) -> None:
+        self.troubled_at = time.monotonic()
+        if self._owners and self.clustered and (self._mapping is None or self._mapping.done()):
+            self._mapping = asyncio.create_task(self._map_slots())
+
+    async def _map_slots(self) -> None:
+        """Learn who holds which slot from whichever node answers first."""
+        asking = [asyncio.ensure_future(self._map_slots_from(server)) for server in self._known]
+        try:
+            for attempt in asyncio.as_completed(asking):
+                with contextlib.suppress(Unavailable, redis_errors.ResponseError):
+                    await attempt
+                    break
+        finally:
+            for task in asking:
+                task.cancel()
+            await asyncio.gather(*asking, return_exceptions=True)
+        await asyncio.sleep(0.1)
+
+    async def _map_slots_from(self, server: _Server) -> None:
+        ranges = await self._node(server).submit(("CLUSTER", "SLOTS"))
+        owners: list[_Server] = [None] * REDIS_CLUSTER_HASH_SLOTS
+        asked_host = server[0] if server else self._options.get("host", "localhost")
+        for first, last, *members in ranges:
+            servers = [((host or b"").decode() or asked_host, port) for host, port, *_ in members]
+            owners[first : last + 1] = [servers[0]] * (last - first + 1)
+            self._known.update(servers)
+        if None in owners:
+            raise Unavailable("the cluster does not cover all hash slots")
+        self._owners = owners

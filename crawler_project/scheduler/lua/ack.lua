@@ -1,0 +1,114 @@
+-- Ends jobs. Safe to send twice; an expired token changes nothing of the URL.
+-- A: { acks = [{ token, key, action, ... }] }, the fields being those of `Ack`.
+--   action: 'done'; 'retry' (behind the host's other URLs); 'back' or 'demote' (not attempted)
+-- Result: { accepted = [boolean], wait_ms }
+--include jobs
+--include robots
+-- Beyond this, a host's evidence of change is halved, so that it follows the recent past.
+local EVIDENCE_VISITS = 200
+
+local function note_evidence(host, evidence)
+  local keep = (host.revisits or 0) >= EVIDENCE_VISITS and 0.5 or 1
+  host.revisits = (host.revisits or 0) * keep + 1
+  host.changes = (host.changes or 0) * keep + evidence[1]
+  host.change_seconds = (host.change_seconds or 0) * keep + evidence[2]
+end
+
+-- One refused URL of an origin is looked at daily, which keeps its robots.txt fresh. The others
+-- wait for the rules to change. Returns when this one is due.
+local function note_denial(fingerprint, record, version)
+  local field = robots_field(record.host, origin_of(record.short))
+  local robots = find_robots(field)
+  if robots.version ~= version then
+    record.again = record.again or { short = record.short }
+  elseif not robots.sentinel or robots.sentinel == fingerprint then
+    robots.sentinel = fingerprint
+    write(key.robots, field, robots)
+    return (floor(max(robots.fresh_until, now) / MINUTE) + 1) * MINUTE
+  else
+    call('RPUSH', key.denied .. field, fingerprint)
+  end
+end
+
+local function complete(ack, job, fingerprint, record)
+  if record.kind == 'robots' then return call('HDEL', key.records, fingerprint) end
+  local due_at = ack.due_at
+  if ack.denied_by then due_at = note_denial(fingerprint, record, ack.denied_by) end
+  if ack.asked then
+    record.visits, record.fetched_at = record.visits + 1, ack.fetched_at or now
+    record.paid, record.lost = nil, nil
+    count(record.visits > 1 and 'revisited' or 'fetched')
+  end
+  if ack.failed then
+    call('SADD', key.failed, fingerprint)
+  elseif record.outcome then
+    call('SREM', key.failed, fingerprint)
+  end
+  if ack.file then
+    call('HSET', key.unsealed .. ack.file, fingerprint, record.payload or '')
+  end
+  if ack.evidence then note_evidence(edit_host(job.host), ack.evidence) end
+  record.state, record.outcome, record.attempts, record.deaths = RESTING, ack.outcome, nil, nil
+  record.memory, record.kind = ack.memory or record.memory, ack.kind or record.kind
+  -- A failed request stays whole, so that an operator can retry it.
+  if not (ack.failed and record.kind == 'request') then record.payload = nil end
+  if not ack.redirected then record.hops = nil end
+  record.due_at, record.value_rank = nil, rank_of(ack.value or 0)
+  local again = record.again
+  if again then
+    record.again, record.short, record.hops = nil, again.short, again.hops
+    record.payload, record.paid, record.lost = again.payload, true, again.lost
+    return requeue(fingerprint, record, URGENT)
+  end
+  if due_at then put_on_agenda(fingerprint, record, due_at) end
+  save_record(fingerprint, record)
+end
+
+local function settle(ack, job)
+  end_job(ack.token)
+  if not job.released then
+    local host = edit_host(job.host)
+    host.lease = nil
+    if ack.asked then note_request_end(host, now + 1) end
+  end
+  if ack.wait_ms then
+    local host = edit_host(job.host)
+    host.not_before, host.ticket = max(host.not_before or 0, now + ack.wait_ms), ack.ticket
+  end
+  local record = job.member and find_record(ack.key)
+  if not record then return end
+  local fetched = ack.action == 'done' and ack.asked
+  if not fetched and record.visits == 0 and (job.charged or record.paid) then
+    record.paid = nil
+    charge(job.host, edit_host(job.host), -1)
+  end
+  if ack.action == 'done' then
+    complete(ack, job, ack.key, record)
+  elseif ack.action == 'retry' then
+    record.attempts, record.outcome = (record.attempts or 0) + 1, ack.outcome
+    give_back(job, record, with_class(job.score, BEHIND))
+  else
+    give_back(job, record, ack.action == 'demote' and with_class(job.score, DEMOTED) or job.score)
+  end
+end
+
+-- The worker was alive after all, only cut off from Redis.
+local function pardon(fingerprint)
+  local record = find_record(fingerprint)
+  if record and (record.deaths or 0) > 0 then
+    record.deaths = record.deaths - 1
+    save_record(fingerprint, record)
+  end
+end
+
+local accepted = {}
+for i, ack in ipairs(A.acks) do
+  local job = read(key.jobs, ack.token)
+  accepted[i] = job and true or false
+  if job then
+    settle(ack, job)
+  elseif ack.after_outage then
+    pardon(ack.key)
+  end
+end
+return finish({ accepted = accepted, wait_ms = soonest_ms() })

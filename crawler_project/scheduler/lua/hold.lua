@@ -1,0 +1,8 @@
+-- Keeps released URLs from expiring while their pages are still being worked on.
+-- A: { lease_ms, tokens }
+--include partition
+for _, token in ipairs(A.tokens) do
+  local job = read(key.jobs, token)
+  if job and job.released then call('ZADD', key.deadlines, now + A.lease_ms, token) end
+end
+return finish(true)

@@ -1,0 +1,63 @@
+-- Leases the best URL of each of up to `count` ready hosts.
+-- A: { count, nonce, lease_ms, due_by, may_discover, outage_ago_ms }
+--   nonce: makes the tokens unique, also if Redis forgets writes
+--   due_by: revisits that come due later are left alone
+-- Result: { now, leases, poisoned, wait_ms (until there may be more), busy }
+--include upkeep
+--include turns
+if A.outage_ago_ms then
+  local known = tonumber(call('HGET', key.state, 'outage_at')) or 0
+  call('HSET', key.state, 'outage_at', max(known, now - A.outage_ago_ms))
+end
+local due_by = min(A.due_by or now, now)
+local poisoned = expire_jobs()
+promote_revisits(due_by)
+local reopening = reopen_denied()
+promote_hosts(key.timers)
+promote_hosts(key.parked)
+for name, host in pairs(changed) do place_host(name, host) end
+
+local function first_from_band(lane, band)
+  return call('ZRANGEBYSCORE', key.front .. lane, band * NEVER, '+inf', 'LIMIT', 0, 1)[1]
+    or call('ZRANGE', key.front .. lane, 0, 0)[1]
+end
+
+-- Multiples of two irrational numbers spread evenly, so lanes and bands get their shares over
+-- short runs too. Each band weighs twice the next; an empty one passes its turn down.
+local function draw_host(draw)
+  local lane = draw * 0.6180339887 % 1 < rules.revisit_share and REVISIT or DISCOVERY
+  local band = min(LAST_BAND, floor(-math.log(1 - draw * 0.4142135624 % 1) / LN2))
+  return first_from_band(lane, band)
+    or first_from_band(lane == REVISIT and DISCOVERY or REVISIT, band)
+end
+
+local leases = {}
+local ready = call('ZCARD', key.front .. DISCOVERY) + call('ZCARD', key.front .. REVISIT)
+local tries = paused and 0 or min(ready, A.count > 0 and A.count + 16 or 0)
+local draws = tries > 0 and call('HINCRBY', key.state, 'draws', tries) % 2 ^ 30
+for try = 1, tries do
+  local name = draw_host(draws + try)
+  if not name then break end
+  local host = edit_host(name)
+  -- Asked again here, because a rule or the server may have changed since the host was placed.
+  if ready_at(host) <= now then
+    local lane, member, score = choose_turn(name, host, A.may_discover)
+    if lane then
+      leases[#leases + 1] = grant(A.nonce .. try, name, host, lane, member, score, A.lease_ms)
+    end
+  end
+  place_host(name, host)
+  if #leases == A.count then break end
+end
+
+local fronts = call('EXISTS', key.front .. DISCOVERY, key.front .. REVISIT)
+local timer, deadline = best_score(key.timers), best_score(key.deadlines)
+local revisit = best_score(key.calendar)
+if revisit and A.due_by and revisit > A.due_by then revisit = nil end
+local next_at = min(timer or NEVER, deadline or NEVER, revisit or NEVER,
+  best_score(key.parked) or NEVER)
+if reopening or fronts > 0 and not paused then next_at = now end
+return finish({
+  now = now, leases = leases, poisoned = poisoned, wait_ms = max(0, next_at - now),
+  busy = (fronts > 0 or reopening or timer or deadline or revisit) and true or false,
+})

@@ -1,0 +1,77 @@
+--include hosts
+-- Budgets count new pages in windows of 30 days. A page is charged when it is leased, and
+-- refunded if it goes back unfetched.
+local WINDOW = 30 * DAY
+-- Linked from this many domains, a domain has no allowance to keep to.
+local TRUSTED_LINKERS = 500
+local domains, changed_domains = {}, {}
+
+local function find_domain(name)
+  domains[name] = domains[name] or read(key.domains, name) or { hosts = 0 }
+  return domains[name]
+end
+
+local function edit_domain(name)
+  changed_domains[name] = find_domain(name)
+  return domains[name]
+end
+
+on_finish[#on_finish + 1] = function()
+  for name, domain in pairs(changed_domains) do write(key.domains, name, domain) end
+end
+
+local function has_allowance(domain)
+  return rules.scope == 'all' and rules.domain_pages and not domain.seed
+    and (domain.linkers or 0) < TRUSTED_LINKERS
+end
+
+local function spent(account)
+  return (account.window_end or 0) > now and account.spent or 0
+end
+
+local function page_limit_of(host)
+  return host.rule and host.rule.pages or host.lowered_limit or rules.host_pages
+end
+
+-- Until when, and why, a host may fetch no new page.
+local function budget_obstacle(name, host)
+  local limit = page_limit_of(host)
+  if limit and spent(host) >= limit then
+    return (host.window_end or 0) > now and host.window_end or NEVER, 'host-budget'
+  end
+  if rules.scope ~= 'all' then return nil end
+  local domain = find_domain(host.domain or name)
+  if has_allowance(domain) and spent(domain) >= rules.domain_pages * max(1, domain.linkers or 0) then
+    call('SADD', key.starved .. (host.domain or name), name)
+    return domain.window_end, 'domain-allowance'
+  end
+end
+
+local function wake_starved(domain_name)
+  for _, name in ipairs(call('SPOP', key.starved .. domain_name, 50)) do wake(edit_host(name)) end
+end
+
+local function spend(account, pages)
+  account.spent = max(0, spent(account) + pages)
+  if (account.window_end or 0) <= now then account.window_end = now + WINDOW end
+end
+
+local function charge(name, host, pages)
+  spend(host, pages)
+  count('pages', pages)
+  if pages < 0 then wake(host) end
+  local domain_name = host.domain or name
+  if rules.scope == 'all' and has_allowance(find_domain(domain_name)) then
+    spend(edit_domain(domain_name), pages)
+    if pages < 0 then wake_starved(domain_name) end
+  end
+end
+
+local function note_linker(domain_name, linker)
+  if has_allowance(find_domain(domain_name))
+    and call('SADD', key.linkers .. domain_name, linker) == 1 then
+    local domain = edit_domain(domain_name)
+    domain.linkers = (domain.linkers or 0) + 1
+    wake_starved(domain_name)
+  end
+end

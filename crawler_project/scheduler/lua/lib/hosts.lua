@@ -1,0 +1,141 @@
+--include partition
+--include scores
+--include pause
+-- Hosts are loaded once a script, and placed and saved when it finishes. A host with work and
+-- no lease is in exactly one place: a front queue, the timers, or among the parked.
+local DISCOVERY, REVISIT = 'discovery', 'revisit'
+local RANKED, RANKED_HOSTS = { 'fetched', 'errors', 'waiting', 'response_ms' }, 100
+local loaded, figures_before, changed = {}, {}, {}
+
+-- Coarse, so that a ranking is rewritten only when a figure moves by a tenth.
+local function magnitude(figure)
+  return floor(math.log((figure or 0) + 1) * 10)
+end
+
+local function find_host(name)
+  local host = loaded[name]
+  if not host then
+    host = read(key.hosts, name)
+    if not host then return nil end
+    loaded[name] = host
+    figures_before[name] = { host.fetched, host.errors, host.waiting, host.response_ms }
+  end
+  return host
+end
+
+-- Returns the host, made if need be, to be changed.
+local function edit_host(name)
+  local host = find_host(name)
+  if not host then
+    host = { waiting = 0, due = 0 }
+    loaded[name], figures_before[name] = host, {}
+  end
+  changed[name] = host
+  return host
+end
+
+local function wake(host)
+  host.hold_until, host.hold_cause = nil, nil
+end
+
+local function best_score(queue)
+  return tonumber(call('ZRANGE', queue, 0, 0, 'WITHSCORES')[2])
+end
+
+-- A host with both kinds of work shares its turns between them.
+local function preferred_lane(name, host)
+  if host.due == 0 then return DISCOVERY end
+  if host.waiting == 0 then return REVISIT end
+  if (host.credit or 0) + rules.revisit_share < 0.5 then return DISCOVERY end
+  return split_score(best_score(key.queue .. name)) <= URGENT and DISCOVERY or REVISIT
+end
+
+local function choose_place(name, host)
+  if host.lease or host.waiting + host.due == 0 then return nil end
+  local at, cause = ready_at(host)
+  if (host.hold_until or 0) > now then
+    at, cause = max(at, host.hold_until), host.hold_cause or cause
+  end
+  at = max(at, host.lent_until or 0)
+  if at > now then return cause and 'parked' or 'timers', at, cause end
+  local lane = preferred_lane(name, host)
+  local band = band_of(best_score((lane == REVISIT and key.due or key.queue) .. name))
+  local arrived = host.place == lane and host.place_score % NEVER or now
+  return lane, band * NEVER + arrived
+end
+
+local function key_of_place(place)
+  return key[place] or key.front .. place
+end
+
+local function place_host(name, host)
+  local place, score, cause = choose_place(name, host)
+  if host.place and host.place ~= place then call('ZREM', key_of_place(host.place), name) end
+  if place and (place ~= host.place or score ~= host.place_score) then
+    call('ZADD', key_of_place(place), score, name)
+  end
+  host.place, host.place_score = place, score
+  if host.parked_cause then
+    count('parked-hosts/' .. host.parked_cause, -1)
+    count('parked-urls/' .. host.parked_cause, -host.parked_urls)
+  end
+  host.parked_cause, host.parked_urls = cause or nil, cause and host.waiting + host.due or nil
+  if cause then
+    count('parked-hosts/' .. cause)
+    count('parked-urls/' .. cause, host.parked_urls)
+  end
+end
+
+local function save_hosts()
+  local touched = {}
+  for name, host in pairs(changed) do
+    place_host(name, host)
+    write(key.hosts, name, host)
+    local before = figures_before[name]
+    for i, figure in ipairs(RANKED) do
+      if host[figure] ~= before[i] and magnitude(host[figure]) ~= magnitude(before[i]) then
+        touched[figure] = true
+        call('ZADD', key.ranks .. figure, magnitude(host[figure]), name)
+      end
+    end
+  end
+  for figure in pairs(touched) do
+    call('ZREMRANGEBYRANK', key.ranks .. figure, 0, -RANKED_HOSTS - 1)
+  end
+end
+on_finish[#on_finish + 1] = save_hosts
+
+local function origin_of(short)
+  return string.match(short, '^[^/]*')
+end
+
+local function push(name, lane, member, score)
+  local host = edit_host(name)
+  local figure = lane == REVISIT and 'due' or 'waiting'
+  local added = call('ZADD', (lane == REVISIT and key.due or key.queue) .. name, score, member)
+  host[figure] = host[figure] + added
+  count(figure, added)
+  local origin = string.match(member, '^[^/]*', 9)
+  host.origin = host.origin or origin
+  if host.origin ~= origin then host.mixed = true end
+  wake(host)
+end
+
+local function pull(name, lane, member)
+  local host = edit_host(name)
+  local figure = lane == REVISIT and 'due' or 'waiting'
+  local removed = call('ZREM', (lane == REVISIT and key.due or key.queue) .. name, member)
+  host[figure] = host[figure] - removed
+  count(figure, -removed)
+end
+
+-- Milliseconds until a lease may find something for the hosts this script changed.
+local function soonest_ms()
+  local soonest = NEVER
+  for _, host in pairs(changed) do
+    if not host.lease and host.waiting + host.due > 0 then
+      soonest = min(soonest, max((ready_at(host)), host.hold_until or 0))
+    end
+  end
+  return max(0, soonest - now)
+end

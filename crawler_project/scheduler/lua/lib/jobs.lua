@@ -1,0 +1,58 @@
+--include records
+--include budgets
+-- A job is a URL between its lease and its ack. Until its release it also holds the host.
+local POISON_DEATHS = 5
+
+local function start_job(token, job, lease_ms)
+  job.leased_at = now
+  edit_host(job.host).lease = token
+  write(key.jobs, token, job)
+  call('ZADD', key.deadlines, now + lease_ms, token)
+  count('leases')
+end
+
+local function end_job(token)
+  call('HDEL', key.jobs, token)
+  call('ZREM', key.deadlines, token)
+end
+
+local function note_request_end(host, at)
+  host.ended = max(host.ended or 0, at)
+end
+
+local function give_back(job, record, score)
+  local fingerprint = string.sub(job.member, 1, 8)
+  record.state = job.lane == REVISIT and DUE or WAITING
+  push(job.host, job.lane, fingerprint .. record.short, score)
+  save_record(fingerprint, record)
+end
+
+-- Returns the URL's record if this death was its last.
+local function expire_job(token, deadline, outage_at)
+  local job = read(key.jobs, token)
+  end_job(token)
+  count('expired')
+  local host = edit_host(job.host)
+  if host.lease == token then
+    host.lease = nil
+    note_request_end(host, deadline)
+  end
+  local fingerprint = job.member and string.sub(job.member, 1, 8)
+  local record = fingerprint and find_record(fingerprint)
+  if not record then return nil end
+  record.paid = record.paid or job.charged
+  if job.leased_at > outage_at then record.deaths = (record.deaths or 0) + 1 end
+  local deaths = record.deaths or 0
+  if deaths >= POISON_DEATHS then
+    record.state, record.outcome, record.deaths = RESTING, 'poison', nil
+    save_record(fingerprint, record)
+    call('SADD', key.failed, fingerprint)
+    return record
+  end
+  if deaths > 1 then
+    -- URLs that died together come back apart, so that one of them cannot condemn the rest.
+    local spread = string.byte(fingerprint, deaths) / 255 * rules.lease_ms
+    host.not_before = max(host.not_before or 0, now + floor(spread))
+  end
+  give_back(job, record, with_class(job.score, URGENT))
+end

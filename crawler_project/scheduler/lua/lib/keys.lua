@@ -1,0 +1,32 @@
+-- Every key of one partition. Names that end in a colon take a suffix.
+local key = {
+  state = P .. 'state',         -- hash: rules, the server's identity, sequence numbers
+  counts = P .. 'counts',       -- hash: named counters
+  scope = P .. 'scope',         -- set: the seeds' domains, hosts or prefixes
+  blocks = P .. 'blocks',       -- hash: site -> reason
+  hosts = P .. 'hosts',         -- hash: host -> its clock, budget and counters
+  domains = P .. 'domains',     -- hash: registered domain -> hosts, allowance
+  linkers = P .. 'linkers:',    -- set for a domain: the domains that link to it
+  starved = P .. 'starved:',    -- set for a domain: hosts that wait for its allowance to grow
+  ranks = P .. 'ranks:',        -- sorted set for a figure: the hosts that lead in it
+  timers = P .. 'timers',       -- sorted set: host -> next allowed time
+  parked = P .. 'parked',       -- the same, for waits that the crawl's end does not sit out
+  held = P .. 'held',           -- set: hosts stopped by a block or a budget
+  front = P .. 'front:',        -- sorted set for a lane: ready hosts, by band and then arrival
+  queue = P .. 'queue:',        -- sorted set for a host: its waiting URLs, best first
+  due = P .. 'due:',            -- sorted set for a host: its due revisits, best first
+  sources = P .. 'sources:',    -- small hashes: depth and referrer shared by a page's new links
+  seen = P .. 'seen:',          -- integer sets: the fingerprints of all admitted URLs
+  records = P .. 'records',     -- hash: fingerprint -> what is known of the URL
+  calendar = P .. 'calendar',   -- sorted set: the times at which revisits come due
+  agenda = P .. 'agenda:',      -- list for a time: the fingerprints due then
+  jobs = P .. 'jobs',           -- hash: token -> leased or unacknowledged URL
+  deadlines = P .. 'deadlines', -- sorted set: token -> deadline
+  robots = P .. 'robots',       -- hash: origin -> the state of its robots.txt
+  long_rules = P .. 'long-rules', -- hash: origin -> rules too long to send with each lease
+  denied = P .. 'denied:',      -- list for an origin: fingerprints that its robots.txt refused
+  reopening = P .. 'reopening', -- hash: origin -> how many of those get another chance
+  failed = P .. 'failed',       -- set: fingerprints of URLs that were given up
+  unsealed = P .. 'unsealed:',  -- hash for a spool file: fingerprint -> stored request or ''
+  address = P .. 'address:',    -- string for an IP address: its clock
+}

@@ -1,0 +1,47 @@
+--include clock
+--include keys
+-- The partition's rules and counters. A script that includes this ends with `finish(value)`.
+local stored = call('HMGET', key.state, 'rules', 'server', 'quiet_until', 'paused')
+if not stored[1] then
+  return redis.error_reply('VANISHED the crawl is no longer in Redis')
+end
+local rules = cmsgpack.unpack(stored[1])
+local quiet_until = tonumber(stored[3]) or 0
+local paused = stored[4]
+
+-- Another server holds the partition now. Unless the last one synced every write, leases may
+-- have been forgotten, so every host waits as if it had been leased at the changeover.
+if stored[2] ~= ARGV[2] then
+  local server = cmsgpack.unpack(ARGV[2])
+  local last = stored[2] and cmsgpack.unpack(stored[2])
+  if last and last.id ~= server.id then
+    if not (last.durable and server.started) then
+      quiet_until = max(quiet_until, min(server.started or now, now) + rules.lease_ms)
+    end
+    call('HSET', key.state, 'quiet_until', quiet_until, 'outage_at', now)
+  end
+  call('HSET', key.state, 'server', ARGV[2])
+end
+
+local counted, on_finish = {}, {}
+
+local function count(name, by)
+  counted[name] = (counted[name] or 0) + (by or 1)
+end
+
+local function finish(value)
+  for _, save in ipairs(on_finish) do save() end
+  for name, by in pairs(counted) do
+    if by ~= 0 then call('HINCRBY', key.counts, name, by) end
+  end
+  return reply(value)
+end
+
+local function read(hash, field)
+  local packed = call('HGET', hash, field)
+  return packed and cmsgpack.unpack(packed)
+end
+
+local function write(hash, field, value)
+  call('HSET', hash, field, cmsgpack.pack(value))
+end

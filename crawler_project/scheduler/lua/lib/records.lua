@@ -1,0 +1,86 @@
+--include hosts
+-- A URL's record. A plain link has none until it is first leased: its score names a source,
+-- which holds the depth and referrer that it shares with the other new links of its page.
+-- Stored as a list in this order; new fields go at the end.
+local FIELDS = {
+  'host', 'short', 'state', 'kind', 'depth', 'rank', 'referrer', 'visits', 'outcome',
+  'fetched_at', 'due_at', 'value_rank', 'memory', 'seed', 'attempts', 'deaths', 'hops',
+  'paid', 'lost', 'payload', 'again',
+}
+local WAITING, DUE, LEASED, RESTING = 1, 2, 3, 4
+
+local function find_record(fingerprint)
+  local values = read(key.records, fingerprint)
+  if not values then return nil end
+  local record = {}
+  for i = 1, #values do
+    if values[i] then record[FIELDS[i]] = values[i] end
+  end
+  return record
+end
+
+local function save_record(fingerprint, record)
+  local values, last = {}, #FIELDS
+  while not record[FIELDS[last]] do last = last - 1 end
+  for i = 1, last do values[i] = record[FIELDS[i]] or false end
+  write(key.records, fingerprint, values)
+end
+
+local function source_key(source)
+  return key.sources .. floor(source / 100)
+end
+
+-- Source 0 stands for the seeds.
+local function next_source()
+  return call('HINCRBY', key.state, 'sources', 1) % (SOURCES - 1) + 1
+end
+
+local function save_source(source, links, depth, referrer)
+  write(source_key(source), source, { links, depth, referrer })
+end
+
+-- Returns a link's depth and referrer, and forgets the source with its last link.
+local function leave_source(source)
+  local entry = source > 0 and read(source_key(source), source)
+  if not entry then return 0, nil end
+  if entry[1] > 1 then
+    save_source(source, entry[1] - 1, entry[2], entry[3])
+  else
+    call('HDEL', source_key(source), source)
+  end
+  return entry[2], entry[3] or nil
+end
+
+-- The record of a queue's member, made from its source if it has none. The caller saves it.
+local function record_of(name, member, score)
+  local record = find_record(string.sub(member, 1, 8))
+  if record then return record end
+  local _, rank, source = split_score(score)
+  local depth, referrer = leave_source(source)
+  return {
+    host = name, short = string.sub(member, 9), state = WAITING, depth = depth, rank = rank,
+    referrer = referrer, visits = 0, seed = source == 0,
+  }
+end
+
+-- Puts a URL that is not waiting or leased into its host's queue.
+local function requeue(fingerprint, record, class)
+  if record.state == DUE then pull(record.host, REVISIT, fingerprint .. record.short) end
+  record.state, record.due_at = WAITING, nil
+  push(record.host, DISCOVERY, fingerprint .. record.short, make_score(class, record.rank, 0))
+  save_record(fingerprint, record)
+end
+
+local function make_due(fingerprint, record)
+  record.state = DUE
+  push(record.host, REVISIT, fingerprint .. record.short, make_score(NORMAL, record.value_rank, 0))
+  save_record(fingerprint, record)
+end
+
+-- An entry whose time is no longer the record's is skipped when it comes up.
+local function put_on_agenda(fingerprint, record, due_at)
+  record.due_at = due_at
+  if call('RPUSH', key.agenda .. due_at, fingerprint) == 1 then
+    call('ZADD', key.calendar, due_at, due_at)
+  end
+end

@@ -1,0 +1,59 @@
+--include jobs
+-- What time alone sets off. Each lease does a bounded share of it.
+local UPKEEP = 48
+
+local function expire_jobs()
+  local poisoned = {}
+  local late = call('ZRANGEBYSCORE', key.deadlines, '-inf', now, 'WITHSCORES', 'LIMIT', 0, 16)
+  local outage_at = #late > 0 and tonumber(call('HGET', key.state, 'outage_at')) or 0
+  for i = 1, #late, 2 do
+    local record = expire_job(late[i], tonumber(late[i + 1]), outage_at)
+    if record then poisoned[#poisoned + 1] = { record.host, record.short } end
+  end
+  return poisoned
+end
+
+local function promote_revisits(due_by)
+  local room = UPKEEP
+  for _, at in ipairs(call('ZRANGEBYSCORE', key.calendar, '-inf', due_by, 'LIMIT', 0, UPKEEP)) do
+    local fingerprints = call('LPOP', key.agenda .. at, room) or {}
+    for _, fingerprint in ipairs(fingerprints) do
+      local record = find_record(fingerprint)
+      if record and record.state == RESTING and record.due_at == tonumber(at) then
+        make_due(fingerprint, record)
+      end
+    end
+    if call('EXISTS', key.agenda .. at) == 0 then call('ZREM', key.calendar, at) end
+    room = room - #fingerprints
+    if room == 0 then return end
+  end
+end
+
+local function reopen(fingerprint)
+  local record = find_record(fingerprint)
+  if record and record.state == RESTING and record.outcome == 'robots-denied' then
+    requeue(fingerprint, record, NORMAL)
+  end
+end
+
+-- Gives URLs that an earlier robots.txt refused another chance. Says whether it found any.
+local function reopen_denied()
+  local entry = call('HRANDFIELD', key.reopening, 1, 'WITHVALUES')
+  if #entry == 0 then return false end
+  local left = tonumber(entry[2])
+  for _, fingerprint in ipairs(call('LPOP', key.denied .. entry[1], min(left, UPKEEP)) or {}) do
+    reopen(fingerprint)
+  end
+  if left > UPKEEP then
+    call('HSET', key.reopening, entry[1], left - UPKEEP)
+  else
+    call('HDEL', key.reopening, entry[1])
+  end
+  return true
+end
+
+local function promote_hosts(heap)
+  for _, name in ipairs(call('ZRANGEBYSCORE', heap, '-inf', now, 'LIMIT', 0, UPKEEP)) do
+    edit_host(name)
+  end
+end

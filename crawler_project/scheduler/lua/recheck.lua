@@ -1,0 +1,9 @@
+-- Wakes some hosts that a block or a budget stopped, so that the next lease judges them anew.
+-- A: a cursor, '0' at first. Result: the next cursor, '0' at the end.
+--include hosts
+local scan = call('SSCAN', key.held, A, 'COUNT', 100)
+for _, name in ipairs(scan[2]) do
+  wake(edit_host(name))
+  call('SREM', key.held, name)
+end
+return finish(scan[1])
