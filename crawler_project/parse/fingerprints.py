@@ -12,8 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import xxhash
+from numpy.typing import NDArray
 
 from crawler_project.parse.words import Hashes, Words, pieces, read_words
+
+Weights = NDArray[np.float64]
 
 MIN_WORDS = 40  # a shorter text is never a near-duplicate
 MAX_DISTANCE = 3  # bits in which the SimHashes of near-duplicates may differ
@@ -31,6 +34,11 @@ WORDS_A_NUMBER_BIT = 12
 
 _MIX_FIRST, _MIX_SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _PAIR_FACTOR = np.uint64(0xD6E8FEB86659FD93)
+# By twice the repeats, plus one for a long word.
+_WEIGHTS = np.array(
+    [n * n * factor for n in range(MAX_COUNTED_REPEATS + 1) for factor in (1, LONG_WORD_WEIGHT)],
+    dtype=np.float64,
+)
 _EMPTY_BIN = np.uint64(2**64 - 1)
 _BITS_OF_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float64)
 _LOWEST_BIT_OF_EACH_BIN = int("1" * MINHASH_BINS, 16)
@@ -48,8 +56,9 @@ def fingerprint(text: str) -> TextPrint:
     words = read_words(text)
     if words.count < MIN_WORDS:
         return TextPrint(_text_hash(text), None, b"", words.count)
-    sketch = _minhash(words.hashes) + _number_sketch(words)
-    return TextPrint(_text_hash(text), _simhash(words), sketch, words.count)
+    pairs = _mix(words.hashes[:-1] * _PAIR_FACTOR + words.hashes[1:])
+    sketch = _minhash(pairs) + _number_sketch(words)
+    return TextPrint(_text_hash(text), _simhash(*_features(words, pairs)), sketch, words.count)
 
 
 def same_content(a: TextPrint, b: TextPrint) -> bool:
@@ -89,28 +98,39 @@ def _text_hash(text: str) -> bytes:
     return digest.digest()
 
 
-def _simhash(words: Words) -> int:
+def _features(words: Words, pairs: Hashes) -> tuple[Hashes, Weights]:
     # Leaving out numbers and their neighbours hides "3 March" and "12 views" in any language.
-    # A text that is mostly numbers keeps them, or all tables of one layout would share a bucket.
     unsteady = words.is_number.copy()
     unsteady[1:] |= words.is_number[:-1]
     unsteady[:-1] |= words.is_number[1:]
     steady = words.hashes[~unsteady]
-    chosen = steady if 3 * len(steady) >= len(words.hashes) else words.hashes
+    if 3 * len(steady) < len(words.hashes):
+        # Here the numbers are the content. Without them all tables of one layout would be alike.
+        features, _ = _tally(pairs)
+        return features, np.ones(len(features))
+    features, repeats = _tally(steady)
+    np.minimum(repeats, MAX_COUNTED_REPEATS, out=repeats)
+    return _mix(features), _WEIGHTS.take(2 * repeats + (features.view(np.int64) & 1))
 
-    features, repeats = np.unique(chosen, return_counts=True)
-    weights = np.minimum(repeats, MAX_COUNTED_REPEATS).astype(np.float64) ** 2
-    weights[(features & 1).astype(np.bool_)] *= LONG_WORD_WEIGHT
 
+def _tally(hashes: Hashes) -> tuple[Hashes, NDArray[np.intp]]:
+    """The distinct values and how often each occurs: np.unique, in half the time."""
+    ordered = np.sort(hashes)
+    is_edge = np.ones(len(ordered) + 1, dtype=np.bool_)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
+    edges = is_edge.nonzero()[0]
+    return ordered[edges[:-1]], edges[1:] - edges[:-1]
+
+
+def _simhash(features: Hashes, weights: Weights) -> int:
     # Summing by byte value first is eight times less work than summing by bit.
-    columns = _mix(features).astype(">u8").view(np.uint8).reshape(-1, 8).T
+    columns = features.astype(">u8").view(np.uint8).reshape(-1, 8).T
     by_byte = np.array([np.bincount(column, weights, 256) for column in columns])
     return int.from_bytes(np.packbits(by_byte @ _BITS_OF_BYTE > weights.sum() / 2).tobytes())
 
 
-def _minhash(hashes: Hashes) -> bytes:
+def _minhash(pairs: Hashes) -> bytes:
     """One-permutation MinHash of neighbouring words: four bits a bin, 0 for an empty one."""
-    pairs = _mix(hashes[:-1] * _PAIR_FACTOR + hashes[1:])
     least = np.full(MINHASH_BINS, _EMPTY_BIN)
     np.minimum.at(least, (pairs >> 58).view(np.int64), pairs)
     bins = np.where(least == _EMPTY_BIN, 0, least % 15 + 1).astype(np.uint8)
