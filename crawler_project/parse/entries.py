@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from urllib.parse import urljoin
+
+from ada_url import join_url
 
 from crawler_project.parse.dates import unix_time
 
@@ -56,7 +57,7 @@ def absolute_url(href: str, base: str) -> str | None:
     if _WEB_ADDRESS.match(href):
         return href
     try:
-        joined = urljoin(base, href)
+        joined = join_url(base, href)
     except ValueError:
         return None
     return joined if _WEB_ADDRESS.match(joined) and len(joined) <= MAX_FIELD_LENGTH else None

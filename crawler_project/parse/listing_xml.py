@@ -15,14 +15,19 @@ from crawler_project.parse.entries import MAX_FIELD_LENGTH, Dialect, Entry, Fiel
 # Reading stops at any of these. They bound the time between two entries, and in all.
 MAX_ELEMENTS = 2_000_000
 MAX_ELEMENTS_BETWEEN_ENTRIES = 30_000
-MAX_CHARACTERS_BETWEEN_ENTRIES = 4_000_000
+MAX_CHARACTERS_BETWEEN_ENTRIES = 2_000_000
 
 _MAX_FIELDS_OF_A_NAME = 16
-_XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
+_MAX_DEPTH = 10_000  # generous, because each unclosed <br> in a feed adds one
+_MAX_TAG_LENGTH = 512
+_ELEMENTS_PER_BASE = 20  # what resolving an xml:base counts as
 
 # The parser never sees an ampersand: this noncharacter stands in for it. So no entity can be
 # expanded or fetched, and the bare `&` that so many sitemaps have in their addresses survives.
 _AMPERSAND = "\ufdd0"
+# Nor a colon, so prefixes need no declaration, and a huge one is not copied into every name.
+_COLON = "\U000effff"
+_XML_BASE = f"xml{_COLON}base"
 _REFERENCE = re.compile(r"&(?:amp|lt|gt|quot|apos|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});")
 _NOT_XML = bytes(set(range(32)) - set(b"\t\n\r"))
 
@@ -36,9 +41,10 @@ def xml_entries(pieces: Iterable[str], dialect: Dialect, url: str) -> Iterator[E
     )
     idle_characters = elements_at_last_entry = 0
     for piece in pieces:
+        masked = piece.replace("&", _AMPERSAND).replace(":", _COLON)
         try:
-            parser.feed(piece.replace("&", _AMPERSAND).encode().translate(None, _NOT_XML))
-        except (etree.XMLSyntaxError, UnicodeError):
+            parser.feed(masked.encode(errors="replace").translate(None, _NOT_XML))
+        except (etree.XMLSyntaxError, UnicodeError, _OutOfBounds):
             break
         idle_characters += len(piece)
         if collector.found:
@@ -53,6 +59,10 @@ def xml_entries(pieces: Iterable[str], dialect: Dialect, url: str) -> Iterator[E
             break
     collector.finish_entry()
     yield from collector.found
+
+
+class _OutOfBounds(Exception):
+    """No real listing looks like this."""
 
 
 @dataclass(slots=True)
@@ -79,13 +89,16 @@ class _Collector:
         self._fields: dict[str, list[Field]] = {}
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        if len(tag) > _MAX_TAG_LENGTH or len(self._open) > _MAX_DEPTH:
+            raise _OutOfBounds
         self.elements += 1
         parent = self._open[-1]
         element = _Element(parent.base, is_quoted=parent.is_quoted)
         self._open.append(element)
         if attributes and _XML_BASE in attributes:
+            self.elements += _ELEMENTS_PER_BASE
             element.base = absolute_url(_plain(attributes[_XML_BASE]), parent.base) or parent.base
-        namespace, _, name = tag.lower().rpartition("}")
+        namespace, _, name = tag.lower().replace(_COLON, "}").rpartition("}")
         if name in self._dialect.entries and self._namespace in (None, namespace):
             self.finish_entry()
             self._entry_name, self._namespace = name, namespace
@@ -97,7 +110,7 @@ class _Collector:
                 element.field_name = name
         if attributes and element.field_name is not None:
             element.attributes = {
-                key.lower().rpartition("}")[2]: _plain(value)
+                key.lower().rpartition(_COLON)[2]: _plain(value)
                 for key, value in attributes.items()
                 if len(value) <= MAX_FIELD_LENGTH
             }
@@ -130,7 +143,8 @@ class _Collector:
 
 
 def _plain(text: str) -> str:
-    """Put ampersands back and read XML's own references, but not HTML's: `&copy=1` stays."""
+    """Undo the masks and read XML's own references, but not HTML's: `&copy=1` stays."""
+    text = text.replace(_COLON, ":")
     if _AMPERSAND not in text:
         return text
     return _REFERENCE.sub(lambda found: html.unescape(found[0]), text.replace(_AMPERSAND, "&"))

@@ -6,7 +6,6 @@ import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 # Protego's public class chooses groups by prefix and ranks rules by their escaped length, and
 # RFC 9309 does neither. Only its matcher is used, which is why its minor version is pinned.
@@ -20,7 +19,8 @@ MAX_CRAWL_DELAY_SECONDS = 86_400.0
 MAX_SITEMAPS = 1_000
 
 _ALLOW, _DISALLOW = "+", "-"
-_PRINTABLE = bytes(range(0x21, 0x7F))
+_ESCAPES = {byte: f"%{byte:02X}" for byte in range(256) if not 0x20 < byte < 0x7F}
+_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
 # Common misspellings and a missing colon are read as they were meant.
 _RECORD = re.compile(
     rb"(?:(?P<agent>user[-_ ]?agent)|(?P<allow>allow)|(?P<disallow>diss?all?[oa]w|diasllow)"
@@ -41,8 +41,8 @@ _UNIT_SECONDS = {
 class RobotsFile:
     """What one robots.txt says to us.
 
-    `rules` has one rule a line, strongest first: `+` (allow) or `-` (disallow), then the pattern
-    in ASCII. Files that differ only in order, comments or other groups give the same text.
+    `rules` has one rule a line, strongest first: `+` (allow) or `-` (disallow), then the pattern.
+    Files that differ only in order, comments or other groups give the same text.
     """
 
     rules: str = ""
@@ -56,7 +56,8 @@ class Rules:
     def __init__(self, rules: str) -> None:
         self._rules = [
             (_URLPattern(_quote_pattern(line[1:])), line[0] == _ALLOW)
-            for line in rules.splitlines()
+            for line in rules.split("\n")
+            if line
         ]
 
     def allows(self, url: str) -> bool:
@@ -84,7 +85,7 @@ def digest_robots(body: bytes, agent: str, url: str) -> RobotsFile:
     our_name = product_name(agent).lower()
     rules: dict[str, set[str]] = {"*": set()}
     delays: dict[str, float] = {}
-    sitemaps: dict[str, None] = {}
+    sitemaps: dict[bytes, None] = {}
     group: set[str] = set()  # which of our name and `*` the current group is for
     group_has_rules = False
     for kind, value in _records(body):
@@ -100,16 +101,19 @@ def digest_robots(body: bytes, agent: str, url: str) -> RobotsFile:
             for name in group:
                 delays[name] = max(delays.get(name, 0.0), _delay_seconds(value))
         elif kind == "sitemap":
-            if len(sitemaps) < MAX_SITEMAPS and (found := absolute_url(_ascii(value), url)):
-                sitemaps[found] = None
+            if len(sitemaps) < MAX_SITEMAPS:
+                sitemaps[value] = None
         else:
             group_has_rules = True
             if group and value.startswith((b"/", b"*")):
-                rule = (_ALLOW if kind == "allow" else _DISALLOW) + _ascii(value)
+                rule = (_ALLOW if kind == "allow" else _DISALLOW) + value.decode(errors="replace")
                 for name in group:
                     rules[name].add(rule)
     chosen = our_name if our_name in rules else "*"
-    return RobotsFile(_ranked(rules[chosen]), delays.get(chosen, 0.0), tuple(sitemaps))
+    resolved = dict.fromkeys(absolute_url(_escaped(value), url) for value in sitemaps)
+    return RobotsFile(
+        _ranked(rules[chosen]), delays.get(chosen, 0.0), tuple(filter(None, resolved))
+    )
 
 
 def _records(body: bytes) -> Iterator[tuple[str | None, bytes]]:
@@ -133,8 +137,8 @@ def _group_name(value: bytes) -> str:
     return product_name(value.decode("utf-8", "replace")).lower()
 
 
-def _ascii(value: bytes) -> str:
-    return quote_from_bytes(value, safe=_PRINTABLE)
+def _escaped(value: bytes) -> str:
+    return value.decode("latin-1").translate(_ESCAPES)
 
 
 def _delay_seconds(value: bytes) -> float:
@@ -149,4 +153,8 @@ def _ranked(rules: set[str]) -> str:
     """Most octets first, however they are spelled. `+` sorts before `-`, so Allow wins a tie."""
     if not any(rule.startswith(_DISALLOW) for rule in rules):
         return ""
-    return "\n".join(sorted(rules, key=lambda rule: (-len(unquote_to_bytes(rule)), rule)))
+    return "\n".join(sorted(sorted(rules), key=_octets, reverse=True))
+
+
+def _octets(rule: str) -> int:
+    return len((_ESCAPE.sub("%", rule) if "%" in rule else rule).encode())

@@ -140,7 +140,17 @@ def test_an_oversize_file_is_read_to_the_limit_in_little_memory():
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("filler", ["<a/>" * 40_000, " " * 4_100_000], ids=["tags", "space"])
+@pytest.mark.parametrize(
+    "filler",
+    [
+        "<a/>" * 40_000,
+        "<a>" * 11_000,
+        " " * 2_100_000,
+        f'<a xmlns="{"u" * 1000}"/>',
+        '<a xml:base="b"/>' * 3000,
+    ],
+    ids=["tags", "depth", "space", "namespace", "bases"],
+)
 def test_reading_stops_when_entries_do(filler):
     assert paths(urlset(f"{A}/a", f"</loc></url>{filler}<url><loc>{A}/b")) == ["/a"]
 
