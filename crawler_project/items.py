@@ -58,6 +58,7 @@ class Exchange:
     address: str = ""
     started_at: float = 0.0  # Unix time
     seconds: float = 0.0
+    reused: bool = False  # sent on a kept connection, which the server may have been closing
     request_head: bytes = b""  # request line, headers and the blank line
     request_body: bytes = b""
     status: int = 0

@@ -1,0 +1,143 @@
+"""Removes content codings (gzip, deflate, br, zstd) without ever holding much above a limit."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, cast
+
+import brotli
+from zlib_ng import zlib_ng
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MAX_LAYERS = 3
+MAX_MEMBERS = 4096  # gzip members or zstd frames, one after another
+
+_STEP_BYTES = 16_384
+_GZIP_MAGIC = b"\x1f\x8b"
+# zlib-ng's stubs declare its error as an instance.
+_DECODER_ERRORS = (cast("type[Exception]", zlib_ng.error), brotli.error, zstd.ZstdError)
+# Real codings that are never asked for. Other unknown words ("none", "utf-8") are ignored, as
+# in browsers: servers that send them send a plain body.
+_UNSUPPORTED = frozenset([b"compress", b"x-compress", b"dcb", b"dcz", b"sdch", b"aes128gcm"])
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    body: bytes  # as much as could be decoded, up to the limit
+    used_bytes: int  # how much of the input that took
+    too_large: bool = False
+    error: str = ""
+
+
+class _Stream(Protocol):
+    @property
+    def eof(self) -> bool: ...
+    @property
+    def unused_data(self) -> bytes: ...
+    def decompress(self, data: bytes, max_length: int, /) -> bytes: ...
+
+
+class _Brotli:
+    """Brotli's decoder, with the interface of the others."""
+
+    unused_data = b""
+
+    def __init__(self) -> None:
+        self._decoder = brotli.Decompressor()
+        self.eof = False
+
+    def decompress(self, data: bytes, max_length: int, /) -> bytes:
+        pieces, size = [], 0
+        # Small steps, because the decoder may overshoot its limit by as much again.
+        while size < max_length and not self.eof:
+            piece: bytes = self._decoder.process(data, output_buffer_limit=1 << 18)
+            self.eof = self._decoder.is_finished()
+            if not piece:
+                break
+            pieces.append(piece)
+            size, data = size + len(piece), b""
+        return b"".join(pieces)
+
+
+def _gzip(_start: bytes) -> _Stream:
+    return zlib_ng.decompressobj(16 + zlib_ng.MAX_WBITS)
+
+
+def _deflate(start: bytes) -> _Stream:
+    # The standard asks for a zlib wrapper, but many servers leave it out.
+    wrapped = start[0] & 0x0F == 8 and int.from_bytes(start[:2]) % 31 == 0
+    return zlib_ng.decompressobj(zlib_ng.MAX_WBITS if wrapped else -zlib_ng.MAX_WBITS)
+
+
+_STREAMS: dict[bytes, Callable[[bytes], _Stream]] = {
+    b"gzip": _gzip,
+    b"x-gzip": _gzip,
+    b"deflate": _deflate,
+    b"br": lambda _start: _Brotli(),
+    b"zstd": lambda _start: zstd.ZstdDecompressor(),
+}
+
+
+def real_codings(tokens: Sequence[bytes]) -> list[bytes]:
+    """Those items of a Content-Encoding header that name a coding."""
+    return [token for token in tokens if token in _STREAMS or token in _UNSUPPORTED]
+
+
+def decode(raw: bytes, codings: Sequence[bytes], limit_bytes: int) -> Decoded:
+    """Undo `codings`, last first. The limit holds for every layer."""
+    if not raw or not codings:
+        return Decoded(raw[:limit_bytes], min(len(raw), limit_bytes), len(raw) > limit_bytes)
+    if len(codings) > MAX_LAYERS:
+        return Decoded(b"", 0, error=f"the body has more than {MAX_LAYERS} content codings")
+    *inner, coding = codings
+    if coding not in _STREAMS:
+        return Decoded(b"", 0, error=f"the content coding {coding.decode()} is not supported")
+    outer = _decode_layer(raw, coding, limit_bytes)
+    if not inner:
+        return outer
+    rest = decode(outer.body, inner, limit_bytes)
+    too_large = outer.too_large or rest.too_large
+    return Decoded(rest.body, outer.used_bytes, too_large, outer.error or rest.error)
+
+
+def _decode_layer(raw: bytes, coding: bytes, limit_bytes: int) -> Decoded:
+    pieces: list[bytes] = []
+    room, used, members, error = limit_bytes + 1, 0, 1, ""
+    stream = _STREAMS[coding](raw)
+    try:
+        while room > 0:
+            if stream.eof:
+                used -= len(stream.unused_data)
+                if not _another_member(raw, used, coding):
+                    break
+                members += 1
+                if members > MAX_MEMBERS:
+                    error = f"the {coding.decode()} body has more than {MAX_MEMBERS} members"
+                    break
+                stream = _STREAMS[coding](raw)
+            if used == len(raw):
+                error = f"the {coding.decode()} body ends early"
+                break
+            step = raw[used : used + _STEP_BYTES]
+            used += len(step)
+            pieces.append(stream.decompress(step, room))
+            room -= len(pieces[-1])
+    except _DECODER_ERRORS as failure:
+        error = f"the body is not valid {coding.decode()}: {failure}"
+    if room <= 0:
+        pieces[-1] = pieces[-1][: room - 1]
+    return Decoded(b"".join(pieces), used, room <= 0, error)
+
+
+def _another_member(raw: bytes, offset: int, coding: bytes) -> bool:
+    """Anything else after the end of a stream is ignored, as in browsers."""
+    if coding == b"zstd":
+        # An ordinary frame, or one of the sixteen kinds that are to be skipped.
+        return raw.startswith((b"\xb5\x2f\xfd", b"\x2a\x4d\x18"), offset + 1)
+    return coding.endswith(b"gzip") and raw.startswith(_GZIP_MAGIC, offset)

@@ -1,0 +1,100 @@
+"""Opens the connection for a route: TCP, a proxy's tunnel if there is one, then TLS."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import socket
+import ssl
+
+from crawler_project.fetch.connection import Connection, tls_context
+from crawler_project.fetch.pool import OUT_OF_FILES, Pool
+from crawler_project.fetch.route import Route
+from crawler_project.fetch.wire import BadResponse, ResponseReader
+
+
+class HandshakeFailed(Exception):
+    """The peer was reached, but no trusted TLS session came of it."""
+
+
+class Dialer:
+    def __init__(self, pool: Pool, *, verify: bool, ca_file: str | None) -> None:
+        self._pool = pool
+        self._verify = verify
+        # Loading the system's authorities is slow, so it waits for the first HTTPS request,
+        # unless there is a file of the user's that should be found faulty now.
+        self._context = tls_context(verify=verify, ca_file=ca_file) if ca_file else None
+
+    async def dial(self, route: Route, not_after: float) -> Connection:
+        """Raises OSError or HandshakeFailed, and then leaves no socket open."""
+        connection = await self._reach(route)
+        try:
+            if route.proxy is not None and route.proxy.secure:
+                await self._secure(connection, route.proxy.host)
+            if route.tunnelled:
+                await _open_tunnel(connection, route, not_after)
+            if route.site.secure:
+                await self._secure(connection, route.site.host)
+        except BaseException:
+            self._pool.abort(connection)
+            raise
+        return connection
+
+    async def _reach(self, route: Route) -> Connection:
+        if route.proxy is None:
+            assert route.address is not None
+            return await self._connect(route.address, route.site.port, route.local)
+        # The proxy is the operator's choice, so the system resolves it and no guard applies.
+        host, port = route.proxy.host, route.proxy.port
+        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        *others, last = (str(entry[4][0]) for entry in found)
+        for address in others:
+            try:
+                return await self._connect(address, port, route.local)
+            except OSError as error:
+                if error.errno in OUT_OF_FILES:
+                    raise
+        return await self._connect(last, port, route.local)
+
+    async def _connect(self, address: str, port: int, local: tuple[str, int] | None) -> Connection:
+        connection = self._pool.create(address)
+        try:
+            await connection.connect(port, local)
+        except BaseException:
+            self._pool.abort(connection)
+            raise
+        return connection
+
+    async def _secure(self, connection: Connection, host: str) -> None:
+        if self._context is None:
+            self._context = tls_context(verify=self._verify)
+        try:
+            await connection.start_tls(self._context, host)
+        except (OSError, ValueError) as error:
+            raise HandshakeFailed(describe(error)) from None
+
+
+async def _open_tunnel(connection: Connection, route: Route, not_after: float) -> None:
+    await connection.send(route.tunnel_request(), not_after)
+    reader = ResponseReader(expects_body=False)
+    while not reader.has_head:
+        data = await connection.receive()
+        if not data:
+            raise ConnectionError("the proxy closed the connection")
+        try:
+            reader.feed(data)
+        except BadResponse as error:
+            raise ConnectionError(f"the proxy's answer is faulty: {error}") from None
+    if reader.status >= 300:
+        raise ConnectionError(f"the proxy refused the tunnel with status {reader.status}")
+
+
+def describe(error: Exception) -> str:
+    """A network error in a few words, without source positions or error numbers."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"certificate not accepted: {error.verify_message}"
+    if isinstance(error, ssl.SSLError):
+        return (getattr(error, "reason", None) or "TLS failed").replace("_", " ").lower()
+    if isinstance(error, OSError) and error.errno and error.errno > 0:
+        return os.strerror(error.errno).lower()
+    return str(error)

@@ -1,0 +1,112 @@
+"""Idle connections, kept across a host's pause and within the open-file limit."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import errno
+import resource
+import time
+from collections import OrderedDict
+from collections.abc import Hashable
+
+from crawler_project.fetch.connection import Connection
+
+IDLE_SECONDS = 60.0
+MAX_IDLE = 4096
+OUT_OF_FILES = (errno.EMFILE, errno.ENFILE)
+
+_OTHER_FILES = 256  # for Redis, DNS, the spool, S3 and logs
+_SWEEP_SECONDS = 5.0
+# macOS reports no hard limit, yet refuses a soft one above its own ceiling.
+_LIMITS_TO_TRY = (1_048_576, 24_576, 10_240)
+
+
+def raise_open_file_limit() -> int:
+    """Raise the soft limit on open files to the hard one; say how many downloads then fit."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in _LIMITS_TO_TRY if hard == resource.RLIM_INFINITY else (hard,):
+        if soft != resource.RLIM_INFINITY and soft < wanted:
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+                soft = wanted
+    files = _LIMITS_TO_TRY[0] if soft == resource.RLIM_INFINITY else soft
+    return files - min(_OTHER_FILES, files // 2)
+
+
+class Pool:
+    """Counts every connection, and closes the longest idle when `capacity` would be passed."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._busy = 0
+        self._idle: OrderedDict[Hashable, Connection] = OrderedDict()
+        self._sweeper: asyncio.TimerHandle | None = None
+        self._closed = False
+
+    def take(self, key: Hashable) -> Connection | None:
+        """The connection kept under `key`, if it is still fit for a request."""
+        connection = self._idle.pop(key, None)
+        if connection is None:
+            return None
+        if connection.idle_until <= time.monotonic() or not connection.is_quiet():
+            connection.close()
+            return None
+        self._busy += 1
+        return connection
+
+    def create(self, address: str) -> Connection:
+        """A socket that is not yet connected."""
+        while self._idle and self._busy + len(self._idle) >= self._capacity:
+            self._close_oldest()
+        while True:
+            try:
+                connection = Connection(address)
+            except OSError as error:
+                if error.errno not in OUT_OF_FILES or not self._idle:
+                    raise
+                self._close_oldest()
+            else:
+                self._busy += 1
+                return connection
+
+    def keep(self, key: Hashable, connection: Connection, seconds: float) -> None:
+        """Take back a connection whose answer was read whole, to be reused within `seconds`."""
+        self._busy -= 1
+        if self._closed or seconds <= 0:
+            connection.close()
+            return
+        if (other := self._idle.pop(key, None)) is not None:
+            other.close()
+        connection.idle_until = time.monotonic() + min(seconds, IDLE_SECONDS)
+        self._idle[key] = connection
+        if len(self._idle) > MAX_IDLE:
+            self._close_oldest()
+        if self._sweeper is None:
+            self._sweep_later()
+
+    def abort(self, connection: Connection) -> None:
+        """Take back a connection in any other state. Its socket is closed on return."""
+        self._busy -= 1
+        connection.abort()
+
+    def close(self) -> None:
+        self._closed = True
+        if self._sweeper is not None:
+            self._sweeper.cancel()
+        while self._idle:
+            self._close_oldest()
+
+    def _close_oldest(self) -> None:
+        self._idle.popitem(last=False)[1].close()
+
+    def _sweep_later(self) -> None:
+        self._sweeper = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
+
+    def _sweep(self) -> None:
+        now = time.monotonic()
+        for key in [key for key, idle in self._idle.items() if idle.idle_until <= now]:
+            self._idle.pop(key).close()
+        self._sweeper = None
+        if self._idle:
+            self._sweep_later()
