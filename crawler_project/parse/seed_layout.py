@@ -12,14 +12,19 @@ from crawler_project.policy.typed_urls import BLANKS, BadUrl, complete
 _SEPARATORS = "\t;,|"
 _MAX_LINES_A_ROW = 100
 _MAX_HEADING_ROWS = 20
-_COMMENT_MARKS = ("#", "// ")
+# In a table, a first cell such as `#1` or a spreadsheet's `#N/A` does not make a comment.
+_COMMENT = re.compile(r"#(?!(?:\d+|N/A|[A-Z/0]+[!?])(?:[\t;,|]|\Z))|// ")
+# Without one, a row is blank or a drawn line such as `-----`.
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _URL_HEADER = re.compile(
     r"(?:(?:seed|start|page|web|full)[ _-]?)?"
     r"(?:url|uri|address|link|seed|(?:web)?site|homepage|domain|host(?:name)?|origin)s?",
     re.IGNORECASE,
 )
 _SIDE_HEADER = re.compile(r"refer|source|parent|logo|image|icon|mail|name\b|title", re.IGNORECASE)
-_BROKEN_ADDRESS = re.compile(r"\S*(?:://|\w\.+[^\W\d]{2}|\d\.\d+\.\d+\.\d)\S*\Z|\W*(?:http|www\.)")
+_BROKEN_ADDRESS = re.compile(
+    r"(?=\S*+\Z).*(?:://|\w\.+[^\W\d]{2}|\d\.\d+\.\d+\.\d)|\W*(?:http|www\.)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +57,7 @@ def split_rows(lines: Iterable[str], separator: str | None) -> Iterator[tuple[in
     while (line := ahead.popleft() if ahead else next(source, None)) is not None:
         number += 1
         first = number
-        if separator is None or line.startswith(_COMMENT_MARKS):
+        if separator is None or _COMMENT.match(line):
             cells = [line]
         elif '"' not in line:
             cells = line.split(separator)
@@ -73,7 +78,7 @@ def split_rows(lines: Iterable[str], separator: str | None) -> Iterator[tuple[in
                     ahead.popleft()
                     number += 1
         cells = [cell.strip(BLANKS) for cell in cells]
-        if any(cells) and not cells[0].startswith(_COMMENT_MARKS):
+        if _LETTER_OR_DIGIT.search("".join(cells)) and not _COMMENT.match(cells[0]):
             yield first, cells
 
 
@@ -139,7 +144,7 @@ def _count_headings(rows: Iterable[Sequence[str]]) -> int:
 
 def _as_table(rows: Sequence[Sequence[str]], separator: str) -> Layout:
     headings = _count_headings(rows)
-    # A title may hold an address ("Source, https://..."), but a header names the column.
+    # A row that names the column is the header, whatever stands around it.
     for index, row in enumerate(rows[: min(_MAX_HEADING_ROWS, len(rows) - 1)]):
         if is_heading(row) and any(map(_URL_HEADER.fullmatch, row)):
             header = tuple(row)
@@ -163,5 +168,7 @@ def _as_table(rows: Sequence[Sequence[str]], separator: str) -> Layout:
         return named, not side, scores[column], -column
 
     widths = Counter(map(len, body)).most_common(1)
-    width = max(len(header), widths[0][0] if widths else 1)
+    width = len(header)
+    if widths and not any(map(_URL_HEADER.fullmatch, header)):
+        width = max(width, widths[0][0])
     return Layout(separator, max(scores, key=merit, default=0), width, header, headings)

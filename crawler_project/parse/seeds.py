@@ -20,7 +20,7 @@ _PATH_START = re.compile(r"/(?!/)|[.~\\]|[a-zA-Z]:[\\/]")
 _NEEDS_SPLITTING = re.compile(r"[\s,;|]")
 _STARTS_URL = re.compile(r"""["'<]?[a-zA-Z]{1,10}://""")
 _NOTE = re.compile(r"\s(?:#|//\s)")
-_RANK_OR_BULLET = re.compile(r"(?:\d+[.):]?|[-*•])[\s,;|]+")
+_RANK_OR_BULLET = re.compile(r"(?:\d+[.):]?|[-*•]|#\d+)[\s,;|]+")
 _CREDENTIALS = re.compile(r"(?<=//)[^/@\s]*@")
 
 
@@ -126,7 +126,7 @@ def _read_cells(
 ) -> Iterator[Seed | BadSeed]:
     column, separator = layout.column, layout.separator or ""
     cell = cells[column] if column < len(cells) else ""
-    if column == 0 and not layout.header and any(map(is_address, cells[1:])):
+    if not layout.header and _holds_several(cells):
         # Not a table after all, but several addresses a line.
         for text in filter(None, cells):
             yield _parse(text, number, normaliser)
@@ -138,6 +138,10 @@ def _read_cells(
         yield from _read_line(cell, number, normaliser, in_cell=True)
     else:
         yield _parse(cell, number, normaliser)
+
+
+def _holds_several(cells: list[str]) -> bool:
+    return not cells[0].isdigit() and any(map(is_address, cells[1:])) and is_address(cells[0])
 
 
 def _read_overfull_row(
@@ -194,7 +198,9 @@ def _split_addresses(text: str, *, typed: bool) -> list[str]:
         in_path = "/" in pieces[0].split("://", 1)[-1]
         for separator, piece in zip(pieces[1::2], pieces[2::2], strict=True):
             # On the command line, `a.example/x,b.example` is two; in a file, a line is one.
-            starts_anew = _STARTS_URL.match(piece) or (typed and is_address(piece))
+            starts_anew = _STARTS_URL.match(piece) or (
+                typed and (entry[-1].endswith("/") or is_address(piece))
+            )
             if in_path and not starts_anew:
                 entry += separator, piece
             else:

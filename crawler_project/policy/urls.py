@@ -68,7 +68,7 @@ class Normaliser:
 
     def resolve(self, href: str, base: str | None = None, encoding: str = "utf-8") -> Address:
         """The address of a link on the page `base`, whose encoding the query is sent in."""
-        if not href.isascii():
+        if not href.isascii() and len(href) <= MAX_URL_CHARACTERS:
             href = _encode_query(href, encoding)
         site, path = _join_ordinary(href, base) or _join(href, base)
         if ";" in path:

@@ -1,0 +1,71 @@
+import pytest
+
+from crawler_project.policy.shapes import ShapeLimits, ShapeRule, refusal
+from crawler_project.policy.urls import Normaliser
+
+ORIGIN = "http://a.example"
+DEFAULTS = ShapeLimits()
+normaliser = Normaliser()
+
+
+def judge(path, depth=1, limits=DEFAULTS, listed=False):
+    return refusal(normaliser.resolve(ORIGIN + path), depth, limits, listed=listed)
+
+
+def folders(count):
+    return "".join(f"/f{number}" for number in range(count))
+
+
+@pytest.mark.parametrize(
+    "path, rule",
+    [
+        ("/", None),
+        pytest.param("/".ljust(2083 - len(ORIGIN), "a"), None, id="longest"),
+        pytest.param("/".ljust(2084 - len(ORIGIN), "a"), "too-long", id="longer"),
+        (folders(15) + "/?next=/a/a/a/a", None),
+        (folders(16), "too-many-segments"),
+        ("/?a&b&c&d&e&&utm_source=x", None),
+        ("/?a&b&c&d&e&f", "too-many-parameters"),
+        ("/docs/docs/", None),
+        ("/docs/docs/docs/", "repeated-segments"),
+        ("/x/a/b/a/b/y", None),
+        ("/x/a/b/a/b/a/b/y", "repeated-segments"),
+        ("/page/2/page/2/page/2", "repeated-segments"),
+        ("/a/b/a/c/a/d/a", "repeated-segments"),
+        ("/a/////", "repeated-segments"),
+        ("/tool/tool/blob/main/tool/core.py", None),
+        ("/2001/01/01/01/01/", None),
+    ],
+)
+def test_default_limits(path, rule):
+    assert judge(path) == rule
+
+
+def test_depth():
+    assert (judge("/", 1000), judge("/", 1001)) == (None, "too-deep")
+
+
+def test_zero_lifts_scrapys_two_limits():
+    assert judge("/" + "a" * 3000, 5000, ShapeLimits(max_length=0, max_depth=0)) is None
+
+
+def test_listed_addresses_are_spared_only_the_parameter_rule():
+    assert judge("/?a&b&c&d&e&f", listed=True) is None
+    assert judge(folders(16), listed=True) == "too-many-segments"
+
+
+@pytest.mark.parametrize(
+    "links, pages", [(["www.b.example/terms/"], 3), (["docs/", "files/old/"], 49)]
+)
+def test_a_folder_loop_ends(links, pages):
+    admitted = [f"{ORIGIN}/start/"]
+    for page in admitted:
+        targets = [normaliser.resolve(href, page) for href in links]
+        admitted += [target.url for target in targets if not refusal(target, 1, DEFAULTS)]
+    assert len(admitted) == pages
+
+
+def test_a_rule_can_be_added():
+    rule = ShapeRule("print-view", lambda address, depth, limits: "print=1" in address.path)
+    limits = ShapeLimits(extra_rules=(rule,))
+    assert (judge("/?print=1", limits=limits), judge("/", limits=limits)) == ("print-view", None)
