@@ -1,0 +1,133 @@
+"""What Redis knows of the archive: one row a file. The keys are in lua/lib/catalog.lua.
+
+A file is registered, then published, then settled, and at last expired. Each call is safe to
+repeat, and raises Unavailable while Redis is away.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from crawler_project.archive.errors import NewerFormat
+from crawler_project.archive.feed_file import Block, pack_blocks, unpack_blocks
+from crawler_project.archive.records import FORMAT_VERSION
+from crawler_project.items import Position
+from crawler_project.scheduler.connection import Connection
+from crawler_project.scheduler.keys import Keys
+from crawler_project.scheduler.scripts import Script
+
+# Answers for a damaged file. It has no heartbeat, so the file's pages are fetched again.
+NOBODY = "nobody"
+
+_PACKAGE = "crawler_project.archive"
+_REGISTER = Script(_PACKAGE, "register")
+_HAND_OVER = Script(_PACKAGE, "hand_over")
+_PUBLISH = Script(_PACKAGE, "publish")
+_SETTLE = Script(_PACKAGE, "settle")
+_UNSEALED = Script(_PACKAGE, "unsealed")
+_PIN = Script(_PACKAGE, "pin")
+_SIZES = Script(_PACKAGE, "sizes")
+_FEED_FILES = Script(_PACKAGE, "feed_files")
+_EXPIRE = Script(_PACKAGE, "expire")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Publication:
+    """What is recorded of a file once it is in the store."""
+
+    file: str
+    size: int
+    entries: int
+    entries_to_last_original: int
+    blocks: tuple[Block, ...]
+    refers_to: frozenset[str]  # other files, which hold the bodies of its revisit records
+
+
+@dataclass(frozen=True, slots=True)
+class FeedFile:
+    file: str
+    first_id: int
+    last_id: int
+    blocks: tuple[Block, ...]
+
+
+class Catalog:
+    def __init__(self, connection: Connection, keys: Keys) -> None:
+        self._connection = connection
+        self._tag = keys.crawl
+
+    async def register(self, file: str, worker: str) -> None:
+        await self._run(_REGISTER, replicated=True, file=file, worker=worker)
+
+    async def hand_over(self, file: str, worker: str) -> None:
+        """Change who answers for a file, if it is still unsealed."""
+        await self._run(_HAND_OVER, replicated=True, file=file, worker=worker)
+
+    async def publish(self, publication: Publication) -> int:
+        """List a stored file, and return the id of its first feed entry."""
+        first_id = await self._run(
+            _PUBLISH,
+            replicated=True,
+            file=publication.file,
+            format=FORMAT_VERSION,
+            size=publication.size,
+            entries=publication.entries,
+            entries_to_last_original=publication.entries_to_last_original,
+            blocks=pack_blocks(publication.blocks),
+            refers_to=sorted(publication.refers_to),
+        )
+        return int(first_id)
+
+    async def settle(self, file: str) -> None:
+        """The file is published, and the frontier has let go of its pages."""
+        await self._run(_SETTLE, replicated=True, file=file)
+
+    async def abandon(self, file: str) -> None:
+        """The file's pages are queued again. If it turns up after all, it is still published."""
+        await self._run(_SETTLE, file=file)
+
+    async def unsealed(self) -> dict[str, str]:
+        """The files that are not yet settled, each with the worker that answers for it."""
+        words = [word.decode() for word in await self._run(_UNSEALED)]
+        return dict(zip(words[::2], words[1::2], strict=True))
+
+    async def pin(self, position: Position) -> bool:
+        """Is this record in the store? If so, its file's retention starts afresh."""
+        end_offset = position.offset + position.length
+        return bool(await self._run(_PIN, file=position.file, end_offset=end_offset))
+
+    async def sizes(self, files: Collection[str]) -> dict[str, int]:
+        """The stored size of each file: 0 if it has expired or was never published."""
+        names = list(files)
+        return dict(zip(names, await self._run(_SIZES, files=names), strict=True))
+
+    async def feed_files(self, after: int, limit: int, *, duplicates: bool) -> list[FeedFile]:
+        """The first `limit` files that have an entry with an id above `after`."""
+        rows = await self._run(_FEED_FILES, after=str(after), limit=limit, duplicates=duplicates)
+        files = []
+        for row in rows:
+            file = row[b"file"].decode()
+            if row[b"format"] > FORMAT_VERSION:
+                raise NewerFormat(file, row[b"format"])
+            first_id = int(row[b"first_id"])
+            last_id = first_id + row[b"entries"] - 1
+            files.append(FeedFile(file, first_id, last_id, unpack_blocks(row[b"blocks"])))
+        return files
+
+    async def expire(
+        self, retention_seconds: float, deleted: Sequence[str] = (), limit: int = 100
+    ) -> list[str]:
+        """Unlist old files. Each is returned until a later call has it in `deleted`."""
+        files = await self._run(
+            _EXPIRE,
+            replicated=True,
+            retention_seconds=retention_seconds,
+            limit=limit,
+            deleted=list(deleted),
+        )
+        return [file.decode() for file in files]
+
+    async def _run(self, script: Script, *, replicated: bool = False, **argument: object) -> Any:
+        return await self._connection.run(script, self._tag, argument, replicated=replicated)

@@ -1,0 +1,81 @@
+"""The CDXJ index of one WARC file, sorted in bounded memory."""
+
+from __future__ import annotations
+
+import heapq
+import json
+import re
+from collections.abc import Iterator
+from typing import IO
+
+from crawler_project.archive.records import digest_label, iso_date
+from crawler_project.archive.scan import Version
+
+_RUN_BYTES = 4_000_000
+_URL = re.compile(r"(\w+)://(\[[^\]]*\]|[^/?#:]*)(?::(\d*))?([^?#]*)(?:\?([^#]*))?")
+_WWW = re.compile(r"^www\d*\.")
+_DEFAULT_PORTS = {"http": "80", "https": "443"}
+_NOT_DIGITS = str.maketrans("", "", "-:T")
+
+
+def surt(url: str) -> str:
+    """The usual key of replay tools: `http://www.A.example/P/?b&a` gives `example,a)/p?a&b`."""
+    parts = _URL.match(url.lower())
+    if parts is None:
+        return url
+    scheme, host, port, path, query = parts.groups()
+    key = ",".join(reversed(_WWW.sub("", host.strip("[]").rstrip(".")).split(".")))
+    if port and port != _DEFAULT_PORTS.get(scheme):
+        key += f":{port}"
+    key += ")/" + "/".join(filter(None, path.split("/")))
+    if query:
+        key += "?" + "&".join(sorted(query.split("&"), key=lambda pair: pair.split("=", 1)))
+    return key
+
+
+def index_line(version: Version) -> bytes:
+    capture = version.capture
+    facts = {
+        "url": version.url,
+        "mime": "warc/revisit" if version.original else version.media_type or "unk",
+        "status": str(version.status),
+        "digest": digest_label(capture.digest),
+        "length": str(capture.position.length),
+        "offset": str(capture.position.offset),
+        "filename": capture.position.file,
+    }
+    stamp = iso_date(capture.captured_at)[:19].translate(_NOT_DIGITS)
+    return f"{surt(version.url)} {stamp} {json.dumps(facts)}\n".encode()
+
+
+class IndexBuilder:
+    """A merge sort whose sorted runs lie one after another in `scratch`."""
+
+    def __init__(self, scratch: IO[bytes], run_bytes: int = _RUN_BYTES) -> None:
+        self._scratch = scratch
+        self._run_bytes = run_bytes
+        self._runs: list[range] = []
+        self._lines: list[bytes] = []
+        self._held_bytes = 0
+
+    def add(self, version: Version) -> None:
+        self._lines.append(line := index_line(version))
+        self._held_bytes += len(line)
+        if self._held_bytes >= self._run_bytes:
+            start = self._scratch.tell()
+            self._scratch.writelines(sorted(self._lines))
+            self._runs.append(range(start, self._scratch.tell()))
+            self._lines, self._held_bytes = [], 0
+
+    def write_to(self, out: IO[bytes]) -> None:
+        for line in heapq.merge(sorted(self._lines), *map(self._read_run, self._runs)):
+            out.write(line)
+
+    def _read_run(self, run: range) -> Iterator[bytes]:
+        offset = run.start
+        while offset < run.stop:
+            self._scratch.seek(offset)
+            for line in self._scratch.readlines(16_384):
+                if offset < run.stop:
+                    offset += len(line)
+                    yield line

@@ -1,0 +1,111 @@
+"""The feed entries of one WARC file: JSON Lines, gzipped in blocks that can be read by range."""
+
+from __future__ import annotations
+
+import json
+import struct
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import IO
+
+from zlib_ng import zlib_ng
+
+from crawler_project.archive.errors import DamagedRecord
+from crawler_project.archive.records import FORMAT_VERSION, GZIP_WINDOW, Change, iso_date
+from crawler_project.archive.scan import Version
+from crawler_project.items import Position
+
+BLOCK_ENTRIES = 256
+_BLOCK = struct.Struct(">QIH")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    id: int
+    address: str
+    fetched: str  # ISO 8601, UTC
+    status: int
+    fetch_id: str
+    change: Change
+    duplicate_of: str | None
+    record: Position
+    body: Position  # the same as `record`, unless that is a revisit record
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    offset: int
+    length: int
+    originals: int  # entries that are not duplicates
+
+
+def pack_blocks(blocks: Iterable[Block]) -> bytes:
+    return b"".join(_BLOCK.pack(block.offset, block.length, block.originals) for block in blocks)
+
+
+def unpack_blocks(packed: bytes) -> tuple[Block, ...]:
+    return tuple(Block(*values) for values in _BLOCK.iter_unpack(packed))
+
+
+def read_block(data: bytes, first_id: int) -> list[Entry]:
+    try:
+        lines = zlib_ng.decompress(data, GZIP_WINDOW).splitlines()
+    except zlib_ng.error as error:
+        raise DamagedRecord(f"The feed is damaged at entry {first_id}: {error}") from error
+    entries = []
+    for number, line in enumerate(lines):
+        facts = json.loads(line)
+        record = Position(*facts.pop("record"))
+        original = facts.pop("original")
+        body = Position(*original) if original else record
+        entries.append(Entry(id=first_id + number, record=record, body=body, **facts))
+    return entries
+
+
+class FeedBuilder:
+    """Entries have no ids here: an id is the file's first id plus the entry's number."""
+
+    def __init__(self, out: IO[bytes]) -> None:
+        self.blocks: list[Block] = []
+        self.entries = 0
+        self.entries_to_last_original = 0
+        self._out = out
+        self._lines: list[str] = []
+        self._originals = 0
+        self._write([json.dumps({"crawler_format": FORMAT_VERSION})])
+
+    def add(self, version: Version) -> None:
+        notes = version.notes
+        if notes.change is None or notes.noindex:
+            return
+        facts = {
+            "address": version.url,
+            "fetched": iso_date(version.capture.captured_at),
+            "status": version.status,
+            "fetch_id": notes.fetch_id,
+            "change": notes.change,
+            "duplicate_of": notes.duplicate_of,
+            "record": _triple(version.capture.position),
+            "original": _triple(version.original) if version.original else None,
+        }
+        self._lines.append(json.dumps(facts))
+        self.entries += 1
+        if notes.duplicate_of is None:
+            self._originals += 1
+            self.entries_to_last_original = self.entries
+        if len(self._lines) == BLOCK_ENTRIES:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._lines:
+            offset = self._out.tell()
+            self.blocks.append(Block(offset, self._write(self._lines), self._originals))
+            self._lines, self._originals = [], 0
+
+    def _write(self, lines: list[str]) -> int:
+        text = "\n".join(lines) + "\n"
+        return self._out.write(zlib_ng.compress(text.encode(), 6, GZIP_WINDOW))
+
+
+def _triple(position: Position) -> tuple[str, int, int]:
+    return position.file, position.offset, position.length

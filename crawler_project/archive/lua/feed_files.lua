@@ -1,0 +1,12 @@
+-- The next files that have feed entries after an id.
+-- A: {after, limit, duplicates}. Result: their rows, each with its `file`.
+--include catalog
+local key = A.duplicates and FEED or ORIGINALS
+local rows = {}
+for number, file in ipairs(
+  redis.call('ZRANGE', key, '(' .. A.after, '+inf', 'BYSCORE', 'LIMIT', 0, A.limit)
+) do
+  rows[number] = row_of(file)
+  rows[number].file = file
+end
+return reply(rows)

@@ -1,0 +1,164 @@
+"""The file that a worker is appending to: it takes captures at once, and syncs them in groups."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from typing import BinaryIO
+
+from crawler_project.archive.errors import NotSynced
+from crawler_project.archive.records import Members, Original
+from crawler_project.archive.spool import Spool, append_and_sync
+from crawler_project.archive.threads import off_loop
+from crawler_project.items import Position
+from crawler_project.scheduler.connection import Unavailable
+
+logger = logging.getLogger(__name__)
+
+# A capture that finds the disk idle is synced at once; under load, groups are this far apart.
+SYNC_GAP_SECONDS = 0.025
+# Registration is repeated, because the file may have been abandoned while the worker was frozen.
+REGISTERED_SECONDS = 1.0
+_REDIS_RETRY_SECONDS = 0.25
+_BODIES_REMEMBERED = 10_000
+
+
+class OpenFile:
+    def __init__(
+        self, name: str, warcinfo: bytes, spool: Spool, register: Callable[[str], Awaitable[None]]
+    ) -> None:
+        self.name = name
+        self.size = len(warcinfo)
+        self.sealed = False
+        self.failure: OSError | None = None
+        self._spool = spool
+        self._register = register
+        self._handle: BinaryIO | None = None
+        self._synced_size = 0
+        self._pieces = [warcinfo]
+        self._awaiting_disk: list[asyncio.Future[None]] = []
+        self._awaiting_redis: list[asyncio.Future[None]] = []
+        self._registered_until = 0.0
+        self._registering: asyncio.Task[None] | None = None
+        self._bodies: OrderedDict[bytes, Original] = OrderedDict()
+        self._wake = asyncio.Event()
+
+    @property
+    def unsynced_bytes(self) -> int:
+        return self.size - self._synced_size
+
+    def append(self, members: Members) -> tuple[Position, asyncio.Future[None]]:
+        """Where the response will lie, and a future that is done once it may be acknowledged."""
+        position = Position(self.name, self.size + len(members.request), len(members.response))
+        self.size = position.offset + position.length + len(members.metadata)
+        self._pieces += (members.request, members.response, members.metadata)
+        synced = asyncio.get_running_loop().create_future()
+        self._awaiting_disk.append(synced)
+        self._wake.set()
+        return position, synced
+
+    def holds(self, position: Position) -> bool:
+        return position.file == self.name and position.offset + position.length <= self.size
+
+    def remember_body(self, original: Original) -> None:
+        self._bodies[original.capture.digest] = original
+        if len(self._bodies) > _BODIES_REMEMBERED:
+            self._bodies.popitem(last=False)
+
+    def find_body(self, digest: bytes) -> Original | None:
+        return self._bodies.get(digest)
+
+    def seal(self) -> None:
+        """Take no more captures. `run` returns once those taken are synced."""
+        self.sealed = True
+        self._bodies.clear()
+        self._wake.set()
+
+    async def run(self, on_unlocked: Callable[[OpenFile], None]) -> None:
+        try:
+            await self._sync_until_sealed()
+            if self._handle:
+                self._handle.close()
+            on_unlocked(self)
+            if self._registering:
+                await self._registering
+        finally:
+            self.seal()
+            if self._registering:
+                self._registering.cancel()
+            reason = f"the worker stopped before {self.name} was synced and registered"
+            _fail(self._awaiting_disk, reason)
+            _fail(self._awaiting_redis, reason)
+
+    async def _sync_until_sealed(self) -> None:
+        while self._pieces or not self.sealed:
+            if not self._pieces:
+                self._wake.clear()
+                await self._wake.wait()
+                continue
+            next_sync = time.monotonic() + SYNC_GAP_SECONDS
+            pieces, self._pieces = self._pieces, []
+            size, captures = self.size, len(self._awaiting_disk)
+            try:
+                await off_loop(self._write, pieces)
+            except OSError as error:
+                self._give_up(error)
+                return
+            self._synced_size = size
+            self._awaiting_redis += self._awaiting_disk[:captures]
+            del self._awaiting_disk[:captures]
+            self._release_once_registered()
+            if not self.sealed:
+                await asyncio.sleep(next_sync - time.monotonic())
+
+    def _write(self, pieces: list[bytes]) -> None:
+        self._handle = self._handle or self._spool.create(self.name)
+        append_and_sync(self._handle, pieces)
+
+    def _give_up(self, error: OSError) -> None:
+        """Every position handed out past the last good sync is void, so the file ends there."""
+        self.failure = error
+        self.size = self._synced_size
+        self._pieces = []
+        self.seal()
+        _fail(self._awaiting_disk, f"{self.name} could not be written: {error.strerror or error}")
+
+    def _release_once_registered(self) -> None:
+        if time.monotonic() < self._registered_until:
+            self._release()
+        elif self._registering is None or self._registering.done():
+            # In a task of its own, so that captures keep reaching the disk while Redis is away.
+            self._registering = asyncio.create_task(self._register_and_release())
+
+    async def _register_and_release(self) -> None:
+        while True:
+            asked_at = time.monotonic()
+            try:
+                await self._register(self.name)
+            except Unavailable:
+                await asyncio.sleep(_REDIS_RETRY_SECONDS)
+            except Exception as error:
+                logger.exception("Redis would not register %s.", self.name)
+                _fail(self._awaiting_redis, f"{self.name} could not be registered: {error}")
+                return
+            else:
+                self._registered_until = asked_at + REGISTERED_SECONDS
+                self._release()
+                return
+
+    def _release(self) -> None:
+        for synced in self._awaiting_redis:
+            if not synced.done():
+                synced.set_result(None)
+        self._awaiting_redis.clear()
+
+
+def _fail(waiting: list[asyncio.Future[None]], reason: str) -> None:
+    for synced in waiting:
+        if not synced.done():
+            synced.set_exception(NotSynced(reason))
+            synced.exception()  # A caller that never asks has nothing to acknowledge: no warning.
+    waiting.clear()

@@ -1,0 +1,158 @@
+"""Reads captures back, from the store or this machine's spool. It needs no Redis, and blocks."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from crawler_project.archive.errors import DamagedRecord, NotInArchive, TornRecord
+from crawler_project.archive.records import payload_digest
+from crawler_project.archive.scan import (
+    Member,
+    Version,
+    members,
+    parse_record,
+    parse_version,
+    whole_captures,
+)
+from crawler_project.archive.settings import ArchiveSettings
+from crawler_project.archive.stores import Store, Stream, open_store
+from crawler_project.archive.stores.folder import FolderStore
+from crawler_project.fetch.codings import decode, real_codings
+from crawler_project.items import Position, Truncation
+
+MAX_DECODED_BYTES = 64_000_000
+_METADATA_GUESS_BYTES = 8192
+_TRUNCATIONS: dict[str, Truncation] = {
+    "length": "length",
+    "time": "time",
+    "disconnect": "disconnect",
+    "unspecified": "unspecified",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """A response or revisit record, with the bytes as they were stored."""
+
+    url: str
+    status_line: bytes
+    headers: tuple[tuple[bytes, bytes], ...]
+    raw_body: bytes  # empty in a revisit record
+    truncated: Truncation | None
+
+    def header(self, name: bytes) -> bytes | None:
+        """The first value of a header; `name` is lower case."""
+        return next((value for key, value in self.headers if key.lower() == name), None)
+
+    def body(self, limit_bytes: int = MAX_DECODED_BYTES) -> bytes:
+        """Without content coding: as much as decodes, or the raw body if none of it does."""
+        values = [value for key, value in self.headers if key.lower() == b"content-encoding"]
+        tokens = [token.strip() for token in b",".join(values).lower().split(b",")]
+        decoded = decode(self.raw_body, real_codings(tokens), limit_bytes)
+        return self.raw_body[:limit_bytes] if decoded.error and not decoded.body else decoded.body
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    version: Version
+    response: Response  # what the server sent this time
+    content: Response  # the record that has the body: `response`, or the original of a revisit
+
+
+class Reader:
+    """Checksums and payload digests are checked on every read. Failures are ArchiveErrors."""
+
+    def __init__(self, settings: ArchiveSettings, store: Store | None = None) -> None:
+        self.store = store or open_store(settings)
+        self._settings = settings
+        self._spool = FolderStore(settings.spool_folder)
+
+    def read(self, position: Position) -> Snapshot:
+        """The capture at `position`, with its body even if it is a revisit record."""
+        response, metadata = self._members(position.file, position.offset, position.length, 2)
+        version = parse_version(position, metadata)
+        own = _response(response, version)
+        if version.original is None:
+            return Snapshot(version, own, own)
+        original = version.original
+        (member,) = self._members(original.file, original.offset, original.length, 1)
+        return Snapshot(version, own, _response(member, version, with_body=True))
+
+    def version(self, position: Position) -> Version:
+        """What is known of the capture at `position`, without reading its body."""
+        (metadata,) = self._members(position.file, position.offset + position.length, 0, 1)
+        return parse_version(position, metadata)
+
+    def versions(self, latest: Position) -> Iterator[Version]:
+        """A URL's captures, newest first, for as far back as the archive has them."""
+        position: Position | None = latest
+        while position:
+            try:
+                version = self.version(position)
+            except NotInArchive:
+                return
+            yield version
+            position = version.notes.previous
+
+    def version_at(self, latest: Position, moment: float) -> Version | None:
+        """The last capture made at or before `moment`."""
+        return next((v for v in self.versions(latest) if v.capture.captured_at <= moment), None)
+
+    def files(self) -> Iterator[str]:
+        """This crawl's WARC files in the store, oldest first."""
+        return filter(self._settings.owns, self.store.names(self._settings.file_prefix + "-"))
+
+    def captures(self, file: str | None = None) -> Iterator[tuple[Version, Response]]:
+        """Stream one file, or all that are stored. A revisit record's body is not looked up."""
+        for name in [file] if file else self.files():
+            try:
+                stream = self._open(name, 0, None)
+            except NotInArchive:
+                if file:
+                    raise
+                continue  # It expired after it was listed.
+            with contextlib.closing(stream):
+                for capture in whole_captures(stream.read, name):
+                    yield capture.version, _response(capture.response, capture.version)
+
+    def _members(self, file: str, offset: int, known_bytes: int, count: int) -> list[Member]:
+        """One range read, as a rule: the length of a metadata record has to be guessed."""
+        try:
+            return self._take(file, offset, known_bytes + _METADATA_GUESS_BYTES, count)
+        except TornRecord:
+            return self._take(file, offset, None, count)
+
+    def _take(self, file: str, offset: int, length: int | None, count: int) -> list[Member]:
+        with contextlib.closing(self._open(file, offset, length)) as stream:
+            stream_members = members(stream.read, file, offset)
+            found = [member for _, member in zip(range(count), stream_members, strict=False)]
+        if len(found) < count:
+            raise NotInArchive(f"{file} has no whole capture at byte {offset}")
+        return found
+
+    def _open(self, file: str, offset: int, length: int | None) -> Stream:
+        if not self._settings.owns(file) or offset < 0:
+            raise NotInArchive(f"{file!r} at byte {offset} is no place in this crawl's archive")
+        # In this order, a file that is just being moved is found in one or the other.
+        try:
+            return self._spool.open(file, offset, length)
+        except NotInArchive:
+            return self.store.open(file, offset, length)
+
+
+def _response(member: Member, version: Version, *, with_body: bool = False) -> Response:
+    record = parse_record(member)
+    head, _, raw_body = record.block.partition(b"\r\n\r\n")
+    if (with_body or not version.original) and payload_digest(raw_body) != version.capture.digest:
+        position = member.position
+        raise DamagedRecord(f"{position.file} has the wrong body at byte {position.offset}")
+    status_line, *lines = head.split(b"\r\n")
+    return Response(
+        url=record.headers.get("WARC-Target-URI", ""),
+        status_line=status_line,
+        headers=tuple(line.partition(b": ")[::2] for line in lines),
+        raw_body=raw_body,
+        truncated=_TRUNCATIONS.get(record.headers.get("WARC-Truncated", "")),
+    )

@@ -1,0 +1,226 @@
+"""Builds WARC 1.1 records, each as one gzip member. The format is in docs/archive.md.
+
+The bytes are put together here because warcio's writer rewrites header bytes that are not ASCII.
+"""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import re
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+from zlib_ng import zlib_ng
+
+from crawler_project.archive.settings import ArchiveSettings
+from crawler_project.items import Exchange, Outcome, Position
+
+FORMAT_VERSION = 1
+RENAMED_PREFIX = b"X-Crawler-"
+GZIP_WINDOW = 31
+
+_PROFILES = "http://netpreserve.org/warc/1.1/revisit/"
+_LINE_BREAKS = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
+_HEADER_BREAKS = bytes.maketrans(b"\r\n", b"  ")
+_MEDIA_TYPE = re.compile(rb"\s*([\w.+-]{1,64}/[\w.+-]{1,128})")
+_DETAIL_CHARACTERS = 1000
+
+Change = Literal["new", "changed", "gone"]
+
+
+@dataclass(frozen=True, slots=True)
+class Capture:
+    """A response or revisit record."""
+
+    position: Position
+    record_id: str  # a UUID in its usual spelling
+    captured_at: float  # Unix time, in whole milliseconds
+    digest: bytes  # SHA-1 of the raw body; for a revisit record, of its original's
+
+
+@dataclass(frozen=True, slots=True)
+class Original:
+    """A full response record that a revisit record may refer to."""
+
+    url: str
+    capture: Capture
+
+
+@dataclass(frozen=True, slots=True)
+class Notes:
+    """What the crawler knows about a capture. It becomes the metadata record."""
+
+    fetch_id: str
+    outcome: Outcome
+    referrer: str | None = None
+    duplicate_of: str | None = None  # a URL
+    simhash: int | None = None
+    text_hash: bytes | None = None
+    previous: Position | None = None  # the capture of this URL before this one
+    change: Change | None = None  # None: not for the feed
+    noindex: bool = False
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Members:
+    """One capture, ready to append. The metadata comes last and so marks the capture as whole."""
+
+    record_id: str
+    request: bytes
+    response: bytes
+    metadata: bytes
+
+
+def payload_digest(raw_body: bytes) -> bytes:
+    return hashlib.sha1(raw_body, usedforsecurity=False).digest()
+
+
+def digest_label(digest: bytes) -> str:
+    return "sha1:" + base64.b32encode(digest).decode()
+
+
+def iso_date(moment: float) -> str:
+    # The added half keeps a float just under a whole millisecond from being cut to the one before.
+    stamp = datetime.fromtimestamp(moment + 0.0005, UTC).isoformat(timespec="milliseconds")
+    return stamp.removesuffix("+00:00") + "Z"
+
+
+def warcinfo(file: str, settings: ArchiveSettings, worker: str, now: float) -> bytes:
+    head = (
+        f"WARC-Type: warcinfo\r\nWARC-Record-ID: <urn:uuid:{uuid.uuid4()}>\r\n"
+        f"WARC-Date: {iso_date(now)}\r\nWARC-Filename: {file}\r\n"
+        "Content-Type: application/warc-fields\r\n"
+    )
+    fields = {
+        "format": "WARC File Format 1.1",
+        "conformsTo": "https://iipc.github.io/warc-specifications/specifications/warc-format/warc-1.1/",
+        "crawler-format": str(FORMAT_VERSION),
+        "software": settings.software,
+        "isPartOf": settings.crawl,
+        "worker": worker,
+        "operator": settings.contact,
+        "http-header-user-agent": settings.user_agent,
+    }
+    return _member(head, _fields(fields))
+
+
+def capture_members(
+    exchange: Exchange, notes: Notes, digest: bytes, captured_at: float, original: Original | None
+) -> Members:
+    """With an `original`, the response is written as a revisit record that refers to it."""
+    record_id = str(uuid.uuid4())
+    label = digest_label(digest)
+    shared = f"WARC-Date: {iso_date(captured_at)}\r\nWARC-Target-URI: {_uri(exchange.url)}\r\n"
+    request = (
+        f"WARC-Type: request\r\nWARC-Record-ID: <urn:uuid:{uuid.uuid4()}>\r\n{shared}"
+        f"WARC-Concurrent-To: <urn:uuid:{record_id}>\r\n"
+        "Content-Type: application/http; msgtype=request\r\n"
+    )
+    metadata = (
+        f"WARC-Type: metadata\r\nWARC-Record-ID: <urn:uuid:{uuid.uuid4()}>\r\n{shared}"
+        f"WARC-Concurrent-To: <urn:uuid:{record_id}>\r\n"
+        "Content-Type: application/warc-fields\r\n"
+    )
+    response = (
+        f"WARC-Type: {'revisit' if original else 'response'}\r\n"
+        f"WARC-Record-ID: <urn:uuid:{record_id}>\r\n{shared}"
+        f"WARC-Payload-Digest: {label}\r\n"
+        "Content-Type: application/http; msgtype=response\r\n"
+    )
+    if exchange.address:
+        response += f"WARC-IP-Address: {_one_line(exchange.address)}\r\n"
+    if original:
+        response += _reference(original, exchange.status)
+    elif exchange.truncated:
+        response += f"WARC-Truncated: {exchange.truncated}\r\n"
+    body = b"" if original else exchange.raw_body
+    return Members(
+        record_id=record_id,
+        request=_member(request, exchange.request_head + exchange.request_body),
+        response=_member(response, _http_head(exchange) + body, _level(exchange, body)),
+        metadata=_member(metadata, _notes_block(exchange, notes, label, original)),
+    )
+
+
+def _reference(original: Original, status: int) -> str:
+    profile = "server-not-modified" if status == 304 else "identical-payload-digest"
+    return (
+        f"WARC-Profile: {_PROFILES}{profile}\r\n"
+        f"WARC-Refers-To: <urn:uuid:{original.capture.record_id}>\r\n"
+        f"WARC-Refers-To-Target-URI: {_uri(original.url)}\r\n"
+        f"WARC-Refers-To-Date: {iso_date(original.capture.captured_at)}\r\n"
+    )
+
+
+def _http_head(exchange: Exchange) -> bytes:
+    """The status line and headers as received, but for names that would mislead a reader."""
+    has_body = exchange.status != 304 and exchange.method != "HEAD"
+    length = b"%d" % len(exchange.raw_body)
+    lines = [exchange.status_line or b"HTTP/1.1 %d " % exchange.status]
+    for name, value in exchange.headers:
+        lower = name.lower()
+        if lower == b"transfer-encoding" or (
+            lower == b"content-length" and has_body and value.strip() != length
+        ):
+            name = RENAMED_PREFIX + name
+        lines.append(name + b": " + value)
+    # A line break inside a value would end the head early, and shift the payload.
+    return b"\r\n".join([line.translate(_HEADER_BREAKS) for line in lines]) + b"\r\n\r\n"
+
+
+def _level(exchange: Exchange, body: bytes) -> int:
+    """Level 0 for a body that the server compressed, unless it is small beside its headers."""
+    return 0 if len(body) > 4096 and len(exchange.body) > len(body) else 6
+
+
+def _notes_block(exchange: Exchange, notes: Notes, label: str, original: Original | None) -> bytes:
+    media_type = _MEDIA_TYPE.match(exchange.header(b"content-type") or b"")
+    return _fields(
+        {
+            "fetch-id": notes.fetch_id,
+            "outcome": notes.outcome,
+            "status": str(exchange.status),
+            "media-type": media_type[1].decode().lower() if media_type else None,
+            "payload-digest": label,
+            "fetchTimeMs": str(round(exchange.seconds * 1000)),
+            "via": notes.referrer,
+            "duplicate-of": notes.duplicate_of,
+            "simhash": None if notes.simhash is None else f"{notes.simhash:016x}",
+            "text-hash": notes.text_hash.hex() if notes.text_hash else None,
+            "previous": _place(notes.previous) if notes.previous else None,
+            "original": _place(original.capture.position) if original else None,
+            "change": notes.change,
+            "noindex": "true" if notes.noindex else None,
+            "detail": notes.detail[:_DETAIL_CHARACTERS],
+        }
+    )
+
+
+def _place(position: Position) -> str:
+    return f"{position.file} {position.offset} {position.length}"
+
+
+def _fields(fields: Mapping[str, str | None]) -> bytes:
+    lines = [f"{name}: {_one_line(value)}\r\n" for name, value in fields.items() if value]
+    return "".join(lines).encode(errors="backslashreplace")
+
+
+def _one_line(text: str) -> str:
+    return text if text.isprintable() else _LINE_BREAKS.sub(" ", text)
+
+
+def _uri(url: str) -> str:
+    return _one_line(url).replace(" ", "%20")
+
+
+def _member(head: str, block: bytes, level: int = 6) -> bytes:
+    header = (
+        f"WARC/1.1\r\n{head}WARC-Block-Digest: {digest_label(payload_digest(block))}\r\n"
+        f"Content-Length: {len(block)}\r\n\r\n"
+    ).encode(errors="backslashreplace")
+    return zlib_ng.compress(b"".join((header, block, b"\r\n\r\n")), level, GZIP_WINDOW)

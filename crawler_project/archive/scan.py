@@ -1,0 +1,168 @@
+"""Takes a WARC file apart again: gzip members, records, and whole captures."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from io import BytesIO
+from typing import cast
+
+from warcio.exceptions import ArchiveLoadFailed
+from warcio.recordloader import ArcWarcRecordLoader
+from zlib_ng import zlib_ng
+
+from crawler_project.archive.errors import DamagedRecord, NewerFormat, TornRecord
+from crawler_project.archive.records import FORMAT_VERSION, GZIP_WINDOW, Capture, Change, Notes
+from crawler_project.items import Outcome, Position
+
+Read = Callable[[int], bytes]
+
+# zlib copies the unused rest of its input after each member, so pieces are kept small.
+_PIECE_BYTES = 16_384
+_LOADER = ArcWarcRecordLoader(verify_http=False, arc2warc=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A gzip member that matched its checksum. `data` is the record inside."""
+
+    position: Position
+    data: bytes
+
+    @property
+    def end(self) -> int:
+        return self.position.offset + self.position.length
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    headers: Mapping[str, str]
+    block: bytes
+
+    def fields(self) -> dict[str, str]:
+        """The block, read as application/warc-fields."""
+        pairs = (line.partition(": ") for line in self.block.decode(errors="replace").split("\r\n"))
+        return {name: value for name, _, value in pairs if name}
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """One capture of a URL, as its metadata record tells it."""
+
+    url: str
+    capture: Capture
+    status: int
+    media_type: str
+    notes: Notes
+    original: Position | None  # for a revisit record, the record that has the body
+
+    @property
+    def body_position(self) -> Position:
+        return self.original or self.capture.position
+
+
+@dataclass(frozen=True, slots=True)
+class WholeCapture:
+    version: Version
+    response: Member
+    end: int  # of the metadata record
+
+
+def members(read: Read, file: str, offset: int = 0) -> Iterator[Member]:
+    """The members of a stream that starts at `offset` of `file`, one in memory at a time."""
+    rest = b""
+    while rest := rest or read(_PIECE_BYTES):
+        inflater = zlib_ng.decompressobj(GZIP_WINDOW)
+        pieces = []
+        length = 0
+        while True:
+            try:
+                pieces.append(inflater.decompress(rest))
+            except zlib_ng.error as error:
+                raise DamagedRecord(f"{file} is damaged at byte {offset}: {error}") from error
+            length += len(rest)
+            if inflater.eof:
+                break
+            if not (rest := read(_PIECE_BYTES)):
+                raise TornRecord(f"{file} ends inside the record at byte {offset}")
+        rest = inflater.unused_data
+        length -= len(rest)
+        yield Member(Position(file, offset, length), b"".join(pieces))
+        offset += length
+
+
+def parse_record(member: Member) -> Record:
+    try:
+        # The HTTP head stays in the block: warcio would turn its bytes into text.
+        record = _LOADER.parse_record_stream(
+            BytesIO(member.data), known_format="warc", no_record_parse=True
+        )
+    except (ArchiveLoadFailed, EOFError) as error:
+        raise _unexpected(member, "a WARC record") from error
+    return Record(dict(record.rec_headers.headers), record.raw_stream.read())
+
+
+def parse_version(response: Position, metadata: Member) -> Version:
+    record = parse_record(metadata)
+    fields = record.fields()
+    try:
+        capture = Capture(
+            position=response,
+            record_id=record.headers["WARC-Concurrent-To"].removeprefix("<urn:uuid:")[:-1],
+            captured_at=datetime.fromisoformat(record.headers["WARC-Date"]).timestamp(),
+            digest=base64.b32decode(fields["payload-digest"].removeprefix("sha1:")),
+        )
+        notes = Notes(
+            fetch_id=fields.get("fetch-id", ""),
+            outcome=Outcome(fields["outcome"]),
+            referrer=fields.get("via"),
+            duplicate_of=fields.get("duplicate-of"),
+            simhash=int(fields["simhash"], 16) if "simhash" in fields else None,
+            text_hash=bytes.fromhex(fields["text-hash"]) if "text-hash" in fields else None,
+            previous=_position(fields.get("previous")),
+            change=cast("Change | None", fields.get("change")),
+            noindex="noindex" in fields,
+            detail=fields.get("detail", ""),
+        )
+        return Version(
+            url=record.headers["WARC-Target-URI"],
+            capture=capture,
+            status=int(fields["status"]),
+            media_type=fields.get("media-type", ""),
+            notes=notes,
+            original=_position(fields.get("original")),
+        )
+    except (KeyError, ValueError) as error:
+        raise _unexpected(metadata, "the metadata of a capture") from error
+
+
+def whole_captures(read: Read, file: str) -> Iterator[WholeCapture]:
+    """Every capture of a file in order. Raises on reaching one that is torn or damaged."""
+    stream = members(read, file)
+    info = next(stream, None)
+    if info is None:
+        return
+    version = parse_record(info).fields().get("crawler-format", "")
+    if not version.isdecimal():
+        raise _unexpected(info, "this crawler's warcinfo record")
+    if int(version) > FORMAT_VERSION:
+        raise NewerFormat(file, int(version))
+    for request in stream:
+        response, metadata = next(stream, None), next(stream, None)
+        if response is None or metadata is None:
+            raise TornRecord(f"{file} ends inside the capture at byte {request.position.offset}")
+        yield WholeCapture(parse_version(response.position, metadata), response, metadata.end)
+
+
+def _position(place: str | None) -> Position | None:
+    if place is None:
+        return None
+    file, offset, length = place.rsplit(" ", 2)
+    return Position(file, int(offset), int(length))
+
+
+def _unexpected(member: Member, wanted: str) -> DamagedRecord:
+    position = member.position
+    return DamagedRecord(f"{position.file} does not have {wanted} at byte {position.offset}")

@@ -1,0 +1,80 @@
+"""What the archive needs to know, and the names of its files."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import secrets
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from crawler_project import __version__
+
+WARC_SUFFIX = ".warc.gz"
+_FILE_NAME = re.compile(r"(?P<crawl>[\w-]+)-\d{17}-[0-9a-f]{8}\.warc\.gz", re.ASCII)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AwsSettings:
+    """Scrapy's `AWS_*` settings. None leaves the choice to boto3."""
+
+    access_key_id: str | None = None
+    secret_access_key: str | None = field(default=None, repr=False)
+    session_token: str | None = field(default=None, repr=False)
+    endpoint_url: str | None = None
+    region_name: str | None = None
+    use_ssl: bool | None = None
+    verify: bool | str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArchiveSettings:
+    crawl: str
+    spool: Path  # each crawl makes a folder of its own in here
+    store: str  # a folder, or s3://bucket/prefix
+    aws: AwsSettings = AwsSettings()
+    max_bytes: int = 1_000_000_000
+    max_seconds: float = 60.0
+    retention_days: float | None = None  # None keeps files for ever
+    min_free_bytes: int = 256_000_000
+    sweep_seconds: float = 10.0  # how often to look for the files of dead workers
+    close_seconds: float = 60.0  # the longest that stopping waits for uploads
+    close_failing_seconds: float = 8.0  # the same, while the store or Redis is failing
+    software: str = f"crawler_project/{__version__}"
+    contact: str = ""
+    user_agent: str = ""
+
+    @property
+    def retention_seconds(self) -> float | None:
+        return None if self.retention_days is None else self.retention_days * 86_400
+
+    @property
+    def file_prefix(self) -> str:
+        """The crawl's name made safe for a path. Different names stay different, in any case."""
+        safe = re.sub(r"[^a-z0-9_-]+", "_", self.crawl.lower())[:48]
+        if safe and safe == self.crawl:
+            return safe
+        digest = hashlib.sha256(self.crawl.encode(errors="backslashreplace")).hexdigest()
+        return f"{safe}_{digest[:8]}"
+
+    @property
+    def spool_folder(self) -> Path:
+        return self.spool / self.file_prefix
+
+    def new_file_name(self, now: float) -> str:
+        stamp = datetime.fromtimestamp(now, UTC).strftime("%Y%m%d%H%M%S%f")[:17]
+        return f"{self.file_prefix}-{stamp}-{secrets.token_hex(4)}{WARC_SUFFIX}"
+
+    def owns(self, file: str) -> bool:
+        """Is this the name of one of this crawl's WARC files?"""
+        match = _FILE_NAME.fullmatch(file)
+        return match is not None and match["crawl"] == self.file_prefix
+
+
+def index_name(file: str) -> str:
+    return file.removesuffix(WARC_SUFFIX) + ".cdxj"
+
+
+def feed_name(file: str) -> str:
+    return file.removesuffix(WARC_SUFFIX) + ".feed.jsonl.gz"

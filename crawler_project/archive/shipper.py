@@ -1,0 +1,195 @@
+"""Moves every unlocked spool file to the store, oldest first, whichever worker wrote it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from typing import BinaryIO
+
+from crawler_project.archive.catalog import NOBODY, Catalog
+from crawler_project.archive.errors import NewerFormat, StoreError
+from crawler_project.archive.sealing import Sealed, seal
+from crawler_project.archive.settings import feed_name, index_name
+from crawler_project.archive.spool import Spool
+from crawler_project.archive.stores import Store
+from crawler_project.archive.threads import off_loop
+from crawler_project.scheduler.connection import Unavailable
+
+logger = logging.getLogger(__name__)
+
+_FIRST_RETRY_SECONDS = 0.25
+_LAST_RETRY_SECONDS = 30.0
+_SIBLING_POLL_SECONDS = 0.2
+_WARNING_GAP_SECONDS = 60.0
+
+
+class Shipper:
+    def __init__(
+        self,
+        spool: Spool,
+        store: Store,
+        catalog: Catalog,
+        worker: str,
+        on_stored: Callable[[str], Awaitable[None]],
+    ) -> None:
+        self.stored_files = 0
+        self.stored_bytes = 0
+        self.trouble = ""  # why the last step failed, until one works
+        self.owed: dict[str, int] = {}  # this worker's sealed files still in the spool, by size
+        self._spool = spool
+        self._store = store
+        self._catalog = catalog
+        self._worker = worker
+        self._on_stored = on_stored
+        self._adopted: set[str] = set()
+        self._too_new: set[str] = set()
+        self._wake = asyncio.Event()
+        self._retry_now = asyncio.Event()
+        self._sweep_wanted = True
+        self._sweeping = False
+        self._warned_at = -_WARNING_GAP_SECONDS
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.owed or self._sweep_wanted or self._sweeping)
+
+    def take(self, file: str, size: int) -> None:
+        """This worker has sealed and unlocked a file."""
+        self.owed[file] = size
+        self._sweep_soon()
+
+    def hurry(self) -> None:
+        """Sweep now, and cut a back-off short."""
+        self._sweep_soon()
+        self._retry_now.set()
+
+    async def run(self, sweep_seconds: float) -> None:
+        while True:
+            self._wake.clear()
+            self._sweep_wanted, self._sweeping = False, True
+            await self._insist("Emptying the spool", self._sweep)
+            self._sweeping = False
+            # A file still owed is in a sibling's hands: it may finish the job, or die.
+            await _wait(self._wake, _SIBLING_POLL_SECONDS if self.owed else sweep_seconds)
+
+    async def adopt_orphans(self) -> None:
+        """Answer for dead workers' files, lest their pages be given up while the store is down."""
+        files = await off_loop(self._spool.files)
+        self._adopted.intersection_update(files)
+        for file in files:
+            if file in self._adopted or file in self.owed or file in self._too_new:
+                continue
+            if warc := await off_loop(self._spool.claim, file):
+                with warc:
+                    await self._catalog.hand_over(file, self._worker)
+                self._adopted.add(file)
+                self._sweep_soon()
+
+    def _sweep_soon(self) -> None:
+        self._sweep_wanted = True
+        self._wake.set()
+
+    async def _sweep(self) -> None:
+        owed = set(self.owed)
+        files = await off_loop(self._spool.files)
+        for file in owed.difference(files):
+            # A sibling has stored and settled it; or else someone deleted it, and it is lost.
+            await self._catalog.hand_over(file, NOBODY)
+            del self.owed[file]
+        failure = None
+        for file in files:
+            try:
+                await self._ship(file)
+            except OSError as error:
+                failure = error  # One unreadable file must not hold up the rest.
+        if failure:
+            raise failure
+
+    async def _ship(self, file: str) -> None:
+        """Do nothing if a live worker has the file."""
+        warc = None if file in self._too_new else await off_loop(self._spool.claim, file)
+        if warc is None:
+            return
+        with warc:
+            try:
+                sealed = await off_loop(seal, self._spool, file, warc, self.owed.get(file, 0))
+            except NewerFormat as error:
+                logger.warning("%s It stays in %s.", error, self._spool.folder)
+                self._too_new.add(file)
+                return
+            with contextlib.closing(sealed):
+                if sealed.publication.size:
+                    await self._ship_originals(sealed)
+                    await self._insist(f"Storing {file}", lambda: self._upload(warc, sealed))
+                await self._insist(f"Publishing {file}", lambda: self._publish(sealed))
+            await off_loop(self._spool.remove, file)
+        self.owed.pop(file, None)
+        if sealed.publication.size:
+            self.stored_files += 1
+            self.stored_bytes += sealed.publication.size
+
+    async def _ship_originals(self, sealed: Sealed) -> None:
+        """A revisit record never reaches the store before the body it refers to."""
+        waiting = sealed.publication.refers_to.intersection(await off_loop(self._spool.files))
+        for file in sorted(waiting):
+            await self._ship(file)
+            while file not in self._too_new and await off_loop(self._spool.holds, file):
+                await asyncio.sleep(_SIBLING_POLL_SECONDS)
+                await self._ship(file)
+
+    async def _upload(self, warc: BinaryIO, sealed: Sealed) -> None:
+        file = sealed.publication.file
+        # Retention must hear of whatever reaches the store, and keep its hands off for now.
+        await self._catalog.register(file, self._worker)
+        await off_loop(self._store.put, file, warc)
+        await off_loop(self._store.put, index_name(file), sealed.index)
+        await off_loop(self._store.put, feed_name(file), sealed.feed)
+
+    async def _publish(self, sealed: Sealed) -> None:
+        publication = sealed.publication
+        # The feed comes first: a crash after it repeats pages, where one before it would lose them.
+        if publication.size:
+            await self._catalog.publish(publication)
+        if sealed.damaged or not publication.size:
+            await self._catalog.hand_over(publication.file, NOBODY)
+        else:
+            await self._on_stored(publication.file)
+            await self._catalog.settle(publication.file)
+
+    async def _insist(self, doing: str, step: Callable[[], Awaitable[None]]) -> None:
+        pause_seconds = _FIRST_RETRY_SECONDS
+        while True:
+            try:
+                await step()
+            except Exception as error:
+                self._report(doing, error)
+            else:
+                self.trouble = ""
+                return
+            if await _wait(self._retry_now, pause_seconds):
+                self._retry_now.clear()
+                pause_seconds = _FIRST_RETRY_SECONDS
+            else:
+                pause_seconds = min(2 * pause_seconds, _LAST_RETRY_SECONDS)
+
+    def _report(self, doing: str, error: Exception) -> None:
+        self.trouble = f"{doing} failed: {error}"
+        if time.monotonic() - self._warned_at >= _WARNING_GAP_SECONDS:
+            self._warned_at = time.monotonic()
+            foreseen = isinstance(error, StoreError | Unavailable | OSError)
+            logger.warning(
+                "%s. Sealed files wait in %s, and it will be tried again.",
+                self.trouble.rstrip("."),
+                self._spool.folder,
+                exc_info=not foreseen,
+            )
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> bool:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()

@@ -1,0 +1,18 @@
+import pytest
+
+from crawler_project.scheduler.connection import Connection
+from tests.archive.kit import Rig
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+async def rig(redis_url, tmp_path):
+    connection = await Connection.open(redis_url)
+    made = Rig(connection, tmp_path)
+    yield made
+    await made.close()
+    await connection.close()
