@@ -20,6 +20,7 @@ DECLARATION_BYTES = 256 * 1024
 GUESS_BYTES = 32 * 1024
 
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
+_MULTI_BYTE = frozenset({"UTF-8", "Shift_JIS", "EUC-JP", "EUC-KR", "GBK", "Big5"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,23 +49,21 @@ def decode_body(body: bytes, content_type: str, *, markup: bool = True) -> Decod
 def _guess(body: bytes) -> str:
     if body.isascii():
         # ISO-2022-JP is the one encoding that hides in seven bits.
-        return autodetect_encoding(body[:GUESS_BYTES]) if b"\x1b$" in body else "utf-8"
+        return "iso-2022-jp" if b"\x1b" in body and b"\x1b$B" in body else "utf-8"
     try:
         # Not `final`: a download that was cut in the middle of a character is still UTF-8.
         if not codecs.utf_8_decode(body, "strict", False)[0].isascii():
             return "utf-8"
     except UnicodeDecodeError:
         pass
-    return autodetect_encoding(_sample(body))
-
-
-def _sample(body: bytes) -> bytes:
-    """The first stretch that is not plain ASCII, cut between characters where possible."""
     first = _NOT_ASCII.search(body)
     start = max(0, first.start() - 64) if first else 0
     sample = body[start : start + GUESS_BYTES]
     if start + GUESS_BYTES >= len(body):
-        return sample
+        return autodetect_encoding(sample)
     # Half a character would rule out the right encoding. These bytes are never part of one.
     end = max(sample.rfind(mark, GUESS_BYTES // 2) for mark in b" \n>")
-    return sample[:end] if end > 0 else sample
+    if end > 0:
+        return autodetect_encoding(sample[:end])
+    guess = autodetect_encoding(sample)
+    return guess if guess in _MULTI_BYTE else autodetect_encoding(sample[:-1])

@@ -2,23 +2,29 @@
 
 Keeping a menu costs little and losing an article costs much, so nothing is chosen by score.
 An element goes only when its tag, role or name says what it is and its text does not disagree.
-Sizes are in characters other than white space. When time runs out, what is left stays.
+When time runs out, what is left stays.
 """
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain, takewhile
 
 from turbohtml import Element, Node, Text
 
+from crawler_project.parse.edges import trim_edges
+from crawler_project.parse.measure import (
+    NOTICE_SIZE,
+    PARAGRAPH_SIZE,
+    SENTENCE_SIZE,
+    size_of,
+    size_of_links,
+)
 from crawler_project.parse.names import Hint, hint_of
 from crawler_project.parse.tree import Allowance
 
-SENTENCE_SIZE = 80
-PARAGRAPH_SIZE = 200
-NOTICE_SIZE = 500
-MENU_LABEL_SIZE = 25
 MAX_LANDMARKS = 50  # of each kind, on one page
 
 _MAIN = 'main, [role="main"]'
@@ -29,24 +35,27 @@ _ARTICLE_BODY = (
 _TAG_HINTS = {
     "nav": Hint.SURE,
     "aside": Hint.SURE,
-    "footer": Hint.SURE,
+    "footer": Hint.FOOTER,
     "dialog": Hint.SURE,
     "search": Hint.SURE,
     "noscript": Hint.SURE,
     "header": Hint.HEADER,
 }
-_ROLES = frozenset(
-    {"navigation", "banner", "contentinfo", "complementary", "search", "dialog", "alertdialog"}
-    | {"menu", "menubar"}
-)
-_SUSPECTS = ", ".join(
-    [*_TAG_HINTS, "div, section, ul, ol, form, table, td[id], td[class], p[id], p[class]"]
-)
+_ROLE_HINTS: dict[str | None, Hint] = {
+    "banner": Hint.SURE,
+    "navigation": Hint.SURE,
+    "menu": Hint.SURE,
+    "menubar": Hint.SURE,
+    "search": Hint.SURE,
+    "complementary": Hint.SURE,
+    "dialog": Hint.SURE,
+    "alertdialog": Hint.SURE,
+    "contentinfo": Hint.FOOTER,
+}
+_CONTAINERS = (*_TAG_HINTS, "div", "section", "ul", "ol", "form", "table")
+_NAMED_PARAGRAPHS = "p[class], p[id], td[class], td[id]"
 _NOTE = re.compile(r"note|topic|admonition|callout|warning|tip\b|quote|doc-", re.IGNORECASE)
 _HOME = re.compile(r"(?:(?:https?:)?//[^/]*)?[./]*(?:index\.\w+)?")
-_COPYRIGHT = re.compile(r"^\W*(?:©|copyright\W+(?:c\W+)?\d{4})|all rights reserved", re.IGNORECASE)
-_COOKIE_NOTICE = re.compile(r"\b(?:we|site|website)\s+uses?\s+cookies", re.IGNORECASE)
-_PROSE_TAGS = frozenset({"article", "main", "h1", "pre", "blockquote"})
 
 
 @dataclass(slots=True)
@@ -61,14 +70,12 @@ def find_content(body: Element, allowance: Allowance) -> list[Element]:
     """Detach the furniture from `body`, and return the elements that hold the main text."""
     main = _main_landmark(body, allowance)
     headlines = _headlines(body, allowance)
-    body_size = _size(body)
-    main_size = _size(main) if main else 0
-    if main and 2 * main_size >= body_size:
-        _remove_furniture(main, main_size, main, headlines, allowance)
+    if main and size_of(main) >= _size_outside(main, allowance):
+        _remove_furniture(main, main, headlines, allowance)
     else:
-        _remove_furniture(body, body_size, main, headlines, allowance)
+        _remove_furniture(body, main, headlines, allowance)
         if main is None or not _is_believable(main, body, headlines, allowance):
-            _trim_edges(body, allowance)
+            trim_edges(body, headlines, allowance)
             return [body]
     if headlines and not any(_within(headline, main) for headline in headlines):
         # A headline often sits in a band above the landmark.
@@ -76,18 +83,20 @@ def find_content(body: Element, allowance: Allowance) -> list[Element]:
     return [main]
 
 
-def _size(node: Node) -> int:
-    text = node.text
-    return len(text) - text.count(" ") - text.count("\n") - text.count("\t")
-
-
-def _link_size(element: Element, allowance: Allowance) -> int:
+def _size_outside(element: Element, allowance: Allowance) -> int:
     size = 0
-    for link in element.select("a[href]"):
-        if allowance.spent():
-            break
-        size += _size(link)
+    while element.tag != "body" and isinstance(parent := element.parent, Element):
+        for sibling in chain(element.previous_siblings, element.next_siblings):
+            if allowance.spent():
+                return size
+            if isinstance(sibling, Element | Text):
+                size += size_of(sibling)
+        element = parent
     return size
+
+
+def _has_text(element: Element) -> bool:
+    return any(element.stripped_strings)
 
 
 def _within(element: Element, outer: Element) -> bool:
@@ -97,7 +106,7 @@ def _within(element: Element, outer: Element) -> bool:
 def _main_landmark(body: Element, allowance: Allowance) -> Element | None:
     """The `main` element that has text or, of several, the smallest element around them all."""
     marked = body.select(_MAIN)
-    mains = [main for main in marked[:MAX_LANDMARKS] if allowance.spent() or main.text.strip()]
+    mains = [main for main in marked[:MAX_LANDMARKS] if allowance.spent() or _has_text(main)]
     if not mains or len(marked) > MAX_LANDMARKS:
         return None
     around_last = {mains[-1], *mains[-1].ancestors}
@@ -112,7 +121,7 @@ def _headlines(body: Element, allowance: Allowance) -> list[Element]:
         if allowance.spent():
             break
         link = heading.select_one("a[href]")
-        if not (link and _HOME.fullmatch(link.attr("href") or "")) and heading.text.strip():
+        if not (link and _HOME.fullmatch(link.attr("href") or "")) and _has_text(heading):
             headlines.append(heading)
     return headlines
 
@@ -121,13 +130,13 @@ def _is_believable(
     main: Element, body: Element, headlines: list[Element], allowance: Allowance
 ) -> bool:
     """Is the content in `main`, although most of the page's text was outside it?"""
-    size = _size(main)
-    if 2 * size >= _size(body):
+    size = size_of(main)
+    if size >= _size_outside(main, allowance):
         return True
     if size < SENTENCE_SIZE:
         return False
     for article in body.select(f"article, {_ARTICLE_BODY}")[:MAX_LANDMARKS]:
-        if allowance.spent() or (not _within(article, main) and _size(article) > size):
+        if allowance.spent() or (not _within(article, main) and size_of(article) > size):
             return False
     left = [headline for headline in headlines if _within(headline, body)]
     return not left or any(_within(headline, main) for headline in left)
@@ -135,7 +144,6 @@ def _is_believable(
 
 def _remove_furniture(
     scope: Element,
-    scope_size: int,
     main: Element | None,
     headlines: list[Element],
     allowance: Allowance,
@@ -143,13 +151,18 @@ def _remove_furniture(
     suspects = _find_suspects(scope, main, allowance)
     if not suspects:
         return
-    vital = _vital_elements(scope, main, headlines, suspects)
     waiting = _outermost(suspects, allowance)
-    kept_size = scope_size - _measure(waiting, allowance)
+    # Searching the suspects is much quicker than searching the page, and seldom finds anything.
+    holds_article = any(
+        suspect.element.matches(_ARTICLE_BODY) or suspect.element.select_one(_ARTICLE_BODY)
+        for suspect in waiting
+    )
+    articles = scope.select(_ARTICLE_BODY)[:MAX_LANDMARKS] if holds_article else []
+    vital = _vital_elements(scope, main, (articles, headlines), suspects)
+    kept_size = size_of(scope) - _measure(waiting, allowance)
     # A landmark with text of its own is proof that the content is not in the furniture around it.
     content_is_elsewhere = main is not None and main != scope
-    # Largest first: once the wrapper of the article is spared, the rest is judged against it.
-    waiting.sort(key=lambda suspect: suspect.size)
+    waiting.sort(key=_turn)
     while waiting and not allowance.spent():
         suspect = waiting.pop()
         outside_main = content_is_elsewhere and main and not _within(suspect.element, main)
@@ -160,21 +173,26 @@ def _remove_furniture(
             kept_size += suspect.size - _measure(suspect.inner, allowance)
             waiting += suspect.inner
             if suspect.inner:
-                waiting.sort(key=lambda suspect: suspect.size)
+                waiting.sort(key=_turn)
         else:
             suspect.element.extract()
+
+
+def _turn(suspect: _Suspect) -> tuple[bool, int]:
+    """Largest first, footers last: once the article's wrapper is spared, it outweighs the rest."""
+    return suspect.hint is not Hint.FOOTER, suspect.size
 
 
 def _find_suspects(
     scope: Element, main: Element | None, allowance: Allowance
 ) -> dict[Node, _Suspect]:
     suspects: dict[Node, _Suspect] = {}
-    for element in scope.select(_SUSPECTS):
+    for element in chain(scope.iter_elements(_CONTAINERS), scope.select(_NAMED_PARAGRAPHS)):
         if allowance.spent():
             break
         attribute, tag = element.attr, element.tag
         names = attribute("class") or ""
-        hint = _TAG_HINTS.get(tag) or (Hint.SURE if attribute("role") in _ROLES else hint_of(names))
+        hint = _TAG_HINTS.get(tag) or _ROLE_HINTS.get(attribute("role")) or hint_of(names)
         # The id of a section of a document is made from its heading, which may be "Navigation".
         if (name := attribute("id")) and "sect" not in names:
             named = hint_of(name)
@@ -188,28 +206,28 @@ def _find_suspects(
 def _in_context(element: Element, hint: Hint) -> Hint:
     """Articles have headers, asides and footers of their own."""
     if hint is Hint.HEADER:
-        owned = element.closest(f"article, section, table[class], {_MAIN}, {_ARTICLE_BODY}")
+        owned = element.closest(f"article, section, {_MAIN}, {_ARTICLE_BODY}")
         return Hint.NONE if owned else hint
     if element.tag == "aside":
         if _NOTE.search(f"{element.attr('class')} {element.attr('role')}"):
             return Hint.NONE
-        if element.closest(f"article, section, {_ARTICLE_BODY}") and not hint_of(
-            element.attr("class") or ""
-        ):
-            return Hint.MENU
+        if element.closest(f"article, :is({_MAIN}) section, {_ARTICLE_BODY}"):
+            return Hint.FAINT
     if element.tag == "footer" and element.closest("blockquote, figure"):
         return Hint.NONE
     return hint
 
 
 def _vital_elements(
-    scope: Element, main: Element | None, headlines: list[Element], suspects: dict[Node, _Suspect]
+    scope: Element,
+    main: Element | None,
+    groups: Iterable[list[Element]],
+    suspects: dict[Node, _Suspect],
 ) -> set[Node]:
     """The elements around the landmark, the article's body and the headline, whatever they say."""
-    marks = scope.select(_ARTICLE_BODY)[:MAX_LANDMARKS]
     # Teasers in a sidebar use the same markup as the real thing, so one in the open outranks them.
     vital: set[Node] = {main, *main.ancestors} if main else set()
-    for group in (marks, headlines):
+    for group in groups:
         lines: list[set[Node]] = [{mark, *mark.ancestors} for mark in group]
         lines = [line for line in lines if scope in line]
         if all(any(node in suspects and node not in vital for node in line) for line in lines):
@@ -232,71 +250,39 @@ def _measure(suspects: list[_Suspect], allowance: Allowance) -> int:
     for suspect in suspects:
         if allowance.spent():
             break
-        suspect.size = _size(suspect.element)
+        suspect.size = size_of(suspect.element)
     return sum(suspect.size for suspect in suspects)
 
 
 def _may_be_content(suspect: _Suspect, kept_size: int, allowance: Allowance) -> bool:
-    if kept_size <= 0:
-        return suspect.size > 0
-    if suspect.size < SENTENCE_SIZE:
+    element, hint, size = suspect.element, suspect.hint, suspect.size
+    if size == 0:
         return False
-    link_size = _link_size(suspect.element, allowance)
-    prose_size = suspect.size - link_size
+    if kept_size <= 0:
+        return True
+    if hint is Hint.FOOTER:
+        return False
+    link_size = size_of_links(element, allowance)
+    prose_size = size - link_size
     if prose_size >= PARAGRAPH_SIZE and kept_size < SENTENCE_SIZE:
         return True
-    if suspect.hint is Hint.MENU:
-        return prose_size >= SENTENCE_SIZE and prose_size > 2 * link_size
-    if suspect.hint is Hint.DOUBTFUL:
-        return 2 * prose_size >= kept_size or suspect.size >= 4 * kept_size
-    # A menu or header that was never closed swallows the article that follows it.
-    if prose_size > kept_size:
-        article = suspect.element.select_one("article")
-        return article is not None and _size(article) > max(kept_size, NOTICE_SIZE)
-    return False
+    if hint <= Hint.DOUBTFUL:
+        if 2 * prose_size >= max(kept_size, 2 * SENTENCE_SIZE) or size >= 4 * kept_size:
+            return True  # it may be a wrapper
+        if hint is Hint.DOUBTFUL or 5 * link_size >= size:
+            return False
+        return size > NOTICE_SIZE or not element.select_one("button, input")
+    if hint is Hint.MENU:
+        return prose_size > 2 * link_size and (prose_size >= SENTENCE_SIZE or link_size == 0)
+    return prose_size > kept_size and _swallowed_an_article(suspect, kept_size, allowance)
 
 
-def _trim_edges(body: Element, allowance: Allowance) -> None:
-    """Remove what has no telling name but looks like furniture, before and after all the prose."""
-    body_size = _size(body)
-    for backwards in (False, True):
-        waiting = _children(body, backwards)
-        while waiting and not allowance.spent():
-            node = waiting.pop()
-            if not isinstance(node, Element | Text) or not (size := _size(node)):
-                continue
-            if isinstance(node, Text):
-                if size >= SENTENCE_SIZE // 2:
-                    break
-            elif node.tag in _PROSE_TAGS:
-                break
-            elif (
-                body_size - size >= max(size, SENTENCE_SIZE)
-                and _looks_like_furniture(node, size, backwards, allowance)
-                and not node.select_one("h1, article")
-            ):
-                node.extract()
-                body_size -= size
-            elif node.tag == "p" and size >= SENTENCE_SIZE // 2:
-                break
-            else:
-                waiting += _children(node, backwards)
-
-
-def _children(element: Element, backwards: bool) -> list[Node]:
-    """In the order that makes `pop` walk them forwards, or backwards."""
-    children = list(element.children)
-    return children if backwards else children[::-1]
-
-
-def _looks_like_furniture(element: Element, size: int, at_end: bool, allowance: Allowance) -> bool:
-    if size <= NOTICE_SIZE and len(element.select("p")) <= 1:
-        text = element.text
-        if at_end and size <= PARAGRAPH_SIZE and _COPYRIGHT.search(text):
-            return True
-        if _COOKIE_NOTICE.search(text) and element.select_one("button, a, input"):
-            return True
-    links = len(element.select("a[href]"))
-    if links < 3 or size > links * MENU_LABEL_SIZE:
+def _swallowed_an_article(suspect: _Suspect, kept_size: int, allowance: Allowance) -> bool:
+    """An element whose end tag is missing holds whatever follows it."""
+    article = suspect.element.select_one("article")
+    if article and size_of(article) > max(kept_size, NOTICE_SIZE):
+        return True
+    if suspect.hint is not Hint.HEADER and suspect.element.tag not in ("nav", "header"):
         return False
-    return 4 * _link_size(element, allowance) >= 3 * size
+    paragraphs = takewhile(lambda _: not allowance.spent(), suspect.element.iter_elements("p"))
+    return sum(size_of(paragraph) >= PARAGRAPH_SIZE for paragraph in paragraphs) >= 2

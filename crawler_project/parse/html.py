@@ -14,7 +14,8 @@ from turbohtml import Element
 
 from crawler_project.parse.charset import decode_body
 from crawler_project.parse.directives import Refresh, read_refresh, robots_words
-from crawler_project.parse.furniture import PARAGRAPH_SIZE, find_content
+from crawler_project.parse.furniture import find_content
+from crawler_project.parse.measure import PARAGRAPH_SIZE
 from crawler_project.parse.text import MAX_TEXT_CHARACTERS, as_lines, mark_lines, one_line, text_of
 from crawler_project.parse.tree import Allowance, build_tree
 
@@ -24,15 +25,16 @@ MAX_TITLE_CHARACTERS = 1000
 MAX_LINK_TEXT_CHARACTERS = 200
 MAX_ROBOTS_TAGS = 50
 # CPU time for building the tree, and for each later stage that loops in Python.
-TREE_SECONDS = 0.12
-STAGE_SECONDS = 0.06
+TREE_SECONDS = 0.1
+STAGE_SECONDS = 0.05
 
-_LINKS = "a[href], area[href], frame[src], iframe[src]"
+_LINKS = 'a[href]:not([href^="#"]), area[href], frame[src], iframe[src]'
 _UNSEEN = (
     "script, style, template, title, noembed, noframes, textarea, option, datalist, rp, desc, "
-    "a.headerlink"
+    "iframe:not([src]), a.headerlink"
 )
 _FEED_TYPES = frozenset({"application/rss+xml", "application/atom+xml", "application/rdf+xml"})
+_NOFOLLOW = re.compile(r"(?<![^\s,])nofollow(?![^\s,])", re.IGNORECASE)
 # What the URL standard strips from both ends of an address.
 _PADDING = "".join(map(chr, range(33)))
 # In XHTML these may close themselves; to an HTML parser the rest of the page would be their text.
@@ -131,10 +133,11 @@ def _read_markup(markup: str, agent: str) -> tuple[_Head, list[Anchor], str, boo
     head = _read_head(root, agent, head_time := Allowance(STAGE_SECONDS))
     root.remove(_UNSEEN)
     links = root.select(_LINKS)
-    for frame in root.select("iframe"):
-        frame.clear()  # what it holds is for browsers without frames, and is not parsed
+    for link in links:
+        if link.tag == "iframe":
+            link.clear()  # what it holds is unparsed markup, for browsers without frames
 
-    body = root.select_one("body") or root
+    body = next(root.iter_elements("body"), root)
     content = find_content(body, Allowance(STAGE_SECONDS))
     in_main = {link for part in content for link in part.select(_LINKS)}
     anchors, too_many = _read_links(links, in_main, Allowance(STAGE_SECONDS))
@@ -205,9 +208,7 @@ def _read_links(
         if not href:
             continue
         relations = link.attr("rel")
-        nofollow = (
-            relations is not None and "nofollow" in relations.lower().replace(",", " ").split()
-        )
+        nofollow = relations is not None and _NOFOLLOW.search(relations) is not None
         in_main = link in main_links
         known = anchors.get(href)
         if known is None:

@@ -7,16 +7,19 @@ from enum import IntEnum
 from functools import lru_cache
 
 MAX_NAME_CHARACTERS = 300
+MAX_NAME_WORDS = 5
 
 
 class Hint(IntEnum):
     """Ordered, so that the strongest of an element's hints is their maximum."""
 
     NONE = 0
-    DOUBTFUL = 1  # `sidebar-right` may be the sidebar, or the wrapper of a page that has one
-    MENU = 2  # furniture if it is mostly links; a restaurant's `menu` is not
-    HEADER = 3  # furniture unless it heads an article
-    SURE = 4
+    FAINT = 1  # `share-row` is furniture if it holds links or controls; `share-price` is not
+    DOUBTFUL = 2  # `sidebar-right` may be the sidebar, or the wrapper of a page that has one
+    MENU = 3  # furniture if it is mostly links; a restaurant's `menu` is not
+    HEADER = 4  # furniture unless it heads an article
+    SURE = 5
+    FOOTER = 6  # comes after the article, so even one left open does not hold it
 
 
 def _words(text: str) -> frozenset[str]:
@@ -28,11 +31,13 @@ _MENUS = _words(
     "sidenav navheader navfooter breadcrumb breadcrumbs pagination pager"
 )
 _HEADERS = _words("header masthead topbar hd")
+_FOOTERS = _words("footer colophon ft")
 _SURE = _words(
-    "footer colophon ft sidebar sphinxsidebar ad ads advert adverts advertisement adsbygoogle "
+    "sidebar sphinxsidebar ad ads advert adverts advertisement adsbygoogle "
     "sharedaddy cookiebar cookiebanner cookieconsent cookienotice cookiebot onetrust didomi"
 )
-_DOUBTFUL = _words(
+_DOUBTFUL = _words("sidebar advert advertisement")
+_FAINT = _words(
     "related recommended recommendations trending share sharing social newsletter promo "
     "sponsored popup modal skip aside rail"
 )
@@ -64,8 +69,10 @@ def _hint_of_names(names: str) -> Hint:
 
 
 def _hint_of_name(name: str) -> Hint:
-    words = {word.lower() for word in _NAME_WORD.findall(name)}
-    if words & _REMARKS:
+    in_order = [word.lower() for word in _NAME_WORD.findall(name)]
+    words = set(in_order)
+    # A long name was made from a heading.
+    if words & _REMARKS or len(words) > MAX_NAME_WORDS:
         return Hint.NONE
     if words & _COOKIES and words & _NOTICES and len(words) > 1:
         return Hint.SURE
@@ -76,8 +83,12 @@ def _hint_of_name(name: str) -> Hint:
         return Hint.HEADER
     if telling <= _MENUS:
         return Hint.MENU
-    if telling <= _SURE | _MENUS | _HEADERS or telling == {"page", "footer"}:
+    if telling <= _FOOTERS or telling == {"page", "footer"}:
+        return Hint.FOOTER
+    if telling <= _SURE | _MENUS | _HEADERS | _FOOTERS:
         return Hint.SURE
-    if telling & (_SURE | _MENUS | _DOUBTFUL) - {"ft", "ad"} or telling <= _COOKIES - {"cc"}:
+    if telling & _DOUBTFUL or in_order[0] == "footer":
         return Hint.DOUBTFUL
+    if telling & (_SURE | _MENUS | _FOOTERS | _FAINT | _COOKIES) - {"ft", "cc"}:
+        return Hint.FAINT
     return Hint.NONE

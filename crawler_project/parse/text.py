@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from turbohtml import Element, Text
+from turbohtml import Element, Node, Text
 
 from crawler_project.parse.tree import Allowance
 
@@ -16,19 +16,28 @@ _BLOCKS = (
     "header, hgroup, hr, legend, listing, main, menu, nav, noscript, ol, plaintext, pre, search, "
     "section, select, summary, table, th, tr, ul, xmp"
 )
-_PREFORMATTED = "pre, listing, plaintext, xmp"
+_COMMON_INLINE = "span, a, code, em"
+_PREFORMATTED = ("pre", "listing", "plaintext", "xmp")
 # The parser lets no NUL through, so it can stand for a break while newlines are being folded.
 _BREAK = "\0"
-_SPACES = re.compile("  +")
-_OTHER_SPACES = "\n\t\r\f\xa0"
+_RUN_OF_SPACES = re.compile(b"  +")
+_TO_SPACES = bytes.maketrans(b"\n\t\r\f", b"    ")
 _CONTROLS = bytes(code for code in (*range(32), 127) if code not in b"\0\t\n\f\r")
 
 
 def text_of(element: Element, allowance: Allowance) -> str:
     """The text with its breaks marked, for `as_lines`. Takes the element's inside apart."""
+    # With everything but blocks unwrapped, each text node is a line. The first call only saves
+    # time: it leaves the long selector few elements to look at.
+    element.strip_tags(_COMMON_INLINE)
     element.strip_tags(f":not({_BLOCKS})")
+    for remark in element.xpath_iter(".//comment() | .//processing-instruction()"):
+        if allowance.spent():
+            break
+        if isinstance(remark, Node):
+            remark.extract()
     element.normalize()
-    for block in element.select(_PREFORMATTED):
+    for block in element.iter_elements(_PREFORMATTED, include_self=True):
         if allowance.spent():
             break
         for node in block.children:
@@ -44,11 +53,9 @@ def mark_lines(plain_text: str) -> str:
 
 def as_lines(marked: str) -> str:
     """Lines without control characters, runs of spaces or empty lines."""
-    # These few scans in C cost a third of what `split` and `join` do.
-    marked = marked.encode().translate(None, _CONTROLS).decode()
-    for space in _OTHER_SPACES:
-        marked = marked.replace(space, " ")
-    return "\n".join(filter(None, map(str.strip, _SPACES.sub(" ", marked).split(_BREAK))))
+    spaced = marked.replace("\xa0", " ").encode().translate(_TO_SPACES, _CONTROLS)
+    lines = _RUN_OF_SPACES.sub(b" ", spaced).decode().split(_BREAK)
+    return "\n".join(filter(None, map(str.strip, lines)))
 
 
 def one_line(text: str, max_characters: int) -> str:

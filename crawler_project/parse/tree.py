@@ -1,9 +1,9 @@
 """Markup to a tree, in bounded time and memory.
 
 turbohtml builds the tree a browser would, in C. It nests at most about 512 deep and reopens at
-most 16 unclosed formatting tags at a time, so its work is linear in the input, though on awkward
-input the factor is a hundred times the usual one. Hence a small page is parsed in one call, and
-a large one in pieces with an eye on the clock.
+most 16 unclosed formatting tags at a time, so the work for one tag is bounded, though the bound
+is some two hundred times the usual cost. Hence a page with few tags is parsed in one call, which
+is a third faster, and any other in pieces with an eye on the clock.
 """
 
 from __future__ import annotations
@@ -13,8 +13,9 @@ from collections.abc import Callable
 
 import turbohtml
 
-ONE_CALL_CHARACTERS = 128 * 1024
-PIECE_CHARACTERS = 16 * 1024
+ONE_CALL_CHARACTERS = 256 * 1024
+ONE_CALL_TAGS = 5000
+PIECE_CHARACTERS = 4096
 MAX_TAGS = 200_000
 
 
@@ -40,7 +41,7 @@ class Allowance:
 
 def build_tree(markup: str, allowance: Allowance) -> tuple[turbohtml.Document, bool]:
     """The tree, and whether the end of the markup was left unread."""
-    if len(markup) <= ONE_CALL_CHARACTERS:
+    if len(markup) <= ONE_CALL_CHARACTERS and markup.count("<") <= ONE_CALL_TAGS:
         return turbohtml.parse(markup, positions=False, allow_declarative_shadow_roots=False), False
     return build_in_pieces(markup, allowance)
 

@@ -1,0 +1,93 @@
+"""Furniture with no telling tag or name, known by its look and its place at a page's edge."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from turbohtml import Element, Node, Text
+
+from crawler_project.parse.measure import (
+    NOTICE_SIZE,
+    PARAGRAPH_SIZE,
+    SENTENCE_SIZE,
+    size_of,
+    size_of_links,
+)
+from crawler_project.parse.tree import Allowance
+
+PHRASE_SIZE = 40
+MENU_LABEL_SIZE = 25
+MIN_MENU_LINKS = 3
+MAX_MENU_CHARACTERS = 10_000
+
+_PROSE_TAGS = frozenset({"article", "main", "h1", "pre", "blockquote"})
+_PROSE_NAME = re.compile(r"(?<![a-z])(?:content|article|post|entry|story|main|sect|doc)")
+_COPYRIGHT = re.compile(r"^\W*?©|^\W*+copyright\W+(?:c\W+)?\d{4}|all rights reserved", re.I)
+_COOKIE_NOTICE = re.compile(r"\b(?:we|site|website)\s+uses?\s+cookies", re.I)
+
+
+def trim_edges(body: Element, headlines: list[Element], allowance: Allowance) -> None:
+    """Detach menus, copyright lines and cookie notices that stand before or after all the prose."""
+    around_headline: set[Node] = {node for headline in headlines for node in headline.ancestors}
+    found = dict(_furniture_at_edge(body, around_headline, allowance, at_end=False))
+    found.update(_furniture_at_edge(body, around_headline, allowance, at_end=True))
+    if not found:
+        return
+    # On a page that is mostly a list of links, the list is the content.
+    kept_size = size_of(body) - sum(found.values())
+    for element, size in found.items():
+        if kept_size >= max(size, SENTENCE_SIZE):
+            element.extract()
+
+
+def _furniture_at_edge(
+    body: Element, around_headline: set[Node], allowance: Allowance, *, at_end: bool
+) -> Iterator[tuple[Element, int]]:
+    """Walks inwards from one end of the page, and stops at the first sign of prose."""
+    levels = [_children(body, at_end)]
+    while levels and not allowance.spent():
+        node = next(levels[-1], None)
+        if node is None:
+            levels.pop()
+        elif isinstance(node, Text):
+            if size_of(node) >= PHRASE_SIZE:
+                return
+        elif not isinstance(node, Element):
+            continue
+        elif _is_prose(node):
+            return
+        elif node not in around_headline and (size := _furniture_size(node, at_end, allowance)):
+            yield node, size
+        elif node.tag == "p" and size_of(node) >= PHRASE_SIZE:
+            return
+        else:
+            levels.append(_children(node, at_end))
+
+
+def _children(element: Element, backwards: bool) -> Iterator[Node]:
+    return reversed(element.children) if backwards else iter(element.children)
+
+
+def _is_prose(element: Element) -> bool:
+    if element.tag in _PROSE_TAGS:
+        return True
+    if element.tag in ("ul", "ol") and element.matches("p + *, h1 + *"):
+        return True  # a list that the text introduces
+    return _PROSE_NAME.search(f"{element.attr('id')} {element.attr('class')}") is not None
+
+
+def _furniture_size(element: Element, at_end: bool, allowance: Allowance) -> int:
+    """The size of a row of short links, a copyright line or a cookie notice; 0 for all else."""
+    text = element.text
+    if len(text) > MAX_MENU_CHARACTERS or not (size := size_of(element)):
+        return 0
+    if size <= NOTICE_SIZE and len(element.select("p")) <= 1:
+        if at_end and size <= PARAGRAPH_SIZE and _COPYRIGHT.search(text):
+            return size
+        if _COOKIE_NOTICE.search(text) and element.select_one("button, a, input"):
+            return size
+    links = len(element.select("a[href]"))
+    if links < MIN_MENU_LINKS or size > links * MENU_LABEL_SIZE or element.select_one("article"):
+        return 0
+    return size if 4 * size_of_links(element, allowance) >= 3 * size else 0
