@@ -4,13 +4,14 @@ import os
 
 import pytest
 
-from crawler_project.testing.servers import OFFLINE_AWS, RedisCluster, RedisServer, S3Server
+from crawler_project.testing.fixtures import crawl, web  # noqa: F401
+from crawler_project.testing.servers import RedisCluster, RedisServer, S3Server, offline_environment
 
 # Set on import, so that fixtures of every scope and all subprocesses stay off the real network.
-for name in list(os.environ):
-    if name.startswith("AWS_") or name.lower() in {"http_proxy", "https_proxy", "all_proxy"}:
-        del os.environ[name]
-os.environ.update(OFFLINE_AWS)
+offline = offline_environment(os.environ)
+for name in os.environ.keys() - offline.keys():
+    del os.environ[name]
+os.environ.update(offline)
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import signal
 import socket
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,7 +22,14 @@ from crawler_project.testing.processes import Child, free_port, wait_until
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
-__all__ = ["OFFLINE_AWS", "RedisCluster", "RedisServer", "S3Server", "free_port"]
+__all__ = [
+    "OFFLINE_AWS",
+    "RedisCluster",
+    "RedisServer",
+    "S3Server",
+    "free_port",
+    "offline_environment",
+]
 
 # With these, boto3 reads none of the user's files and asks no metadata service for keys.
 OFFLINE_AWS = {
@@ -34,6 +41,17 @@ OFFLINE_AWS = {
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
 }
 _SLOTS = 16384
+
+
+def offline_environment(inherited: Mapping[str, str]) -> dict[str, str]:
+    """A copy without the proxies, accounts and servers that would lead a test off this machine."""
+    return OFFLINE_AWS | {
+        name: value
+        for name, value in inherited.items()
+        if not name.startswith("AWS_")
+        and not name.lower().endswith("_proxy")
+        and name not in ("REDIS_URL", "API_TOKEN")
+    }
 
 
 class _Server:
@@ -267,7 +285,7 @@ class RedisCluster:
 
 def _cluster(node: RedisServer, *words: str | int) -> Any:
     with node.client(decode_responses=True, protocol=2) as client:
-        return client.execute_command("CLUSTER", *words)  # type: ignore[no-untyped-call]
+        return client.execute_command("CLUSTER", *words)
 
 
 def _replication(node: RedisServer) -> Any:
