@@ -1,0 +1,123 @@
+"""Compare the PageRank that importance order and breadth-first order collect early in a crawl.
+
+    python benchmarks/importance.py [FOLDER ...]
+
+Each folder is a site with an index.html, read from disk by the crawler's own parser; nothing is
+fetched. The default folders come from Debian's python3.11-doc and python-django-doc. Exits 1
+unless importance order wins on every site. docs/freshness.md has the method and the results.
+"""
+
+from __future__ import annotations
+
+import argparse
+import heapq
+import itertools
+import sys
+from collections import deque
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+
+from crawler_project.parse.html import parse_document
+from crawler_project.policy.importance import SEED_IMPORTANCE, Target, shares
+from crawler_project.policy.urls import Address, BadUrl, Normaliser
+
+SITES = [Path("/usr/share/doc/python3.11/html"), Path("/usr/share/doc/python-django-doc/html")]
+DOMAIN = "docs.example"
+EARLY_PART = 0.2
+DAMPING = 0.85
+
+NORMALISER = Normaliser()
+HOME = NORMALISER.exact(f"http://{DOMAIN}/index.html")
+
+Graph = dict[Address, list[Target]]
+
+
+def read_site(folder: Path) -> Graph:
+    """The pages that can be reached from the home page, in breadth-first order, and their links."""
+    graph: Graph = {HOME: []}
+    queue = deque([HOME])
+    while queue:
+        page = queue.popleft()
+        graph[page] = links_of(folder, page)
+        for target in graph[page]:
+            if target.address not in graph:
+                graph[target.address] = []
+                queue.append(target.address)
+    return graph
+
+
+def links_of(folder: Path, page: Address) -> list[Target]:
+    document = parse_document(file_of(folder, page).read_bytes(), "text/html", agent="benchmark")
+    targets: dict[Address, Target] = {}
+    for anchor in document.anchors:
+        try:
+            address = NORMALISER.resolve(anchor.href, page.url)
+        except BadUrl:
+            continue
+        is_page = address.origin == HOME.origin and address.path.endswith(".html")
+        if is_page and address != page and file_of(folder, address).is_file():
+            targets.setdefault(address, Target(address, DOMAIN, anchor.in_main))
+    return list(targets.values())
+
+
+def file_of(folder: Path, page: Address) -> Path:
+    return folder / unquote(page.path).lstrip("/")
+
+
+def pagerank(graph: Graph) -> dict[Address, float]:
+    """Plain PageRank over the whole site: it knows nothing of the crawler's link weights."""
+    number = {page: n for n, page in enumerate(graph)}
+    links = [(number[page], number[link.address]) for page in graph for link in graph[page]]
+    sources, targets = np.array(links, dtype=int).reshape(-1, 2).T
+    degrees = np.bincount(sources, minlength=len(graph))
+    rank = np.full(len(graph), 1 / len(graph))
+    for _ in range(200):
+        passed = DAMPING * np.bincount(targets, rank[sources] / degrees[sources], len(graph))
+        rank = passed + (1 - passed.sum()) / len(graph)
+    return dict(zip(graph, rank.tolist(), strict=True))
+
+
+def importance_order(graph: Graph) -> list[Address]:
+    """As the frontier does it: add each share to a waiting URL, and fetch the highest first."""
+    importance = {HOME: SEED_IMPORTANCE}
+    ties = itertools.count()
+    waiting = [(-SEED_IMPORTANCE, next(ties), HOME)]
+    fetched: dict[Address, None] = {}
+    while waiting:
+        *_, page = heapq.heappop(waiting)
+        if page in fetched:
+            continue
+        fetched[page] = None
+        given = shares(importance[page], page, DOMAIN, graph[page], duplicate=False)
+        for (address, _, _), share in zip(graph[page], given, strict=True):
+            if address not in fetched:
+                importance[address] = importance.get(address, 0.0) + share
+                heapq.heappush(waiting, (-importance[address], next(ties), address))
+    return list(fetched)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Compare crawl orders by PageRank collected.")
+    parser.add_argument("folders", nargs="*", type=Path, default=SITES)
+    folders = parser.parse_args().folders
+    for folder in folders:
+        if not file_of(folder, HOME).is_file():
+            parser.error(f"{folder} has no index.html; install its package or name another folder")
+    print("| Site | Pages | Breadth-first | By importance | Best possible |")
+    print("|---|---:|---:|---:|---:|")
+    won = True
+    for folder in folders:
+        graph = read_site(folder)
+        rank = pagerank(graph)
+        early = round(len(graph) * EARLY_PART)
+        orders = list(graph), importance_order(graph), sorted(rank, key=rank.__getitem__)[::-1]
+        plain, ours, best = (sum(rank[page] for page in order[:early]) for order in orders)
+        print(f"| {folder} | {len(graph)} | {plain:.1%} | {ours:.1%} | {best:.1%} |")
+        won = won and ours > plain
+    return 0 if won else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
