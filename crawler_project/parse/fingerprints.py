@@ -8,6 +8,7 @@ docs/duplicates.md has the reasons and the measurements.
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,12 +26,18 @@ MAX_COUNTED_REPEATS = 8
 LONG_WORD_WEIGHT = 8  # short words are mostly those that all texts of a language share
 
 MINHASH_BINS = 64
-MINHASH_BYTES = MINHASH_BINS // 2
-SKETCH_BYTES = MINHASH_BYTES + 8
+NUMBER_SKETCH_BITS = 96
+SKETCH_BYTES = 46
+_MINHASH, _NUMBERS, _HEADING = slice(0, 32), slice(32, 44), slice(44, SKETCH_BYTES)
 MIN_RESEMBLANCE = 0.8
 # A changed number flips two bits of the number sketch. A short text may change fewer.
 MAX_NUMBER_BITS = 10
 WORDS_A_NUMBER_BIT = 12
+MAX_SKETCHED_NUMBERS = 20_000
+HEADING_WORDS = 12
+# Three short numbers with no leading zero: 3.11.2, but not 01.03.26 or 1.3.2026.
+_VERSION = re.compile(r"(?<![\d.])(?:(?:0|[1-9]\d{0,2})\.){2}(?:0|[1-9]\d{0,2})(?!\.?\d)")
+_NO_VERSION = bytes(2)
 
 _MIX_FIRST, _MIX_SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _PAIR_FACTOR = np.uint64(0xD6E8FEB86659FD93)
@@ -48,7 +55,7 @@ _LOWEST_BIT_OF_EACH_BIN = int("1" * MINHASH_BINS, 16)
 class TextPrint:
     text_hash: bytes  # 8 bytes, of the exact text with its white space folded
     simhash: int | None  # None: too short to be a near-duplicate
-    sketch: bytes  # a MinHash of word pairs, then a sketch of the numbers; empty if too short
+    sketch: bytes  # of word pairs (MinHash), numbers and the heading; empty if too short
     words: int
 
 
@@ -57,7 +64,7 @@ def fingerprint(text: str) -> TextPrint:
     if words.count < MIN_WORDS:
         return TextPrint(_text_hash(text), None, b"", words.count)
     pairs = _mix(words.hashes[:-1] * _PAIR_FACTOR + words.hashes[1:])
-    sketch = _minhash(pairs) + _number_sketch(words)
+    sketch = _minhash(pairs) + _number_sketch(words) + _heading_version(text)
     return TextPrint(_text_hash(text), _simhash(*_features(words, pairs)), sketch, words.count)
 
 
@@ -72,10 +79,12 @@ def same_content(a: TextPrint, b: TextPrint) -> bool:
 
 def sketches_agree(a: bytes, b: bytes, words: int) -> bool:
     """Confirm a candidate. `words` is the length of the shorter text."""
-    number_bits = int.from_bytes(a[MINHASH_BYTES:]) ^ int.from_bytes(b[MINHASH_BYTES:])
+    if len({a[_HEADING], b[_HEADING]} - {_NO_VERSION}) > 1:
+        return False
+    number_bits = int.from_bytes(a[_NUMBERS]) ^ int.from_bytes(b[_NUMBERS])
     if number_bits.bit_count() > min(MAX_NUMBER_BITS, words // WORDS_A_NUMBER_BIT):
         return False
-    first, second = int.from_bytes(a[:MINHASH_BYTES]), int.from_bytes(b[:MINHASH_BYTES])
+    first, second = int.from_bytes(a[_MINHASH]), int.from_bytes(b[_MINHASH])
     used = _bins_set(first | second)
     return used - _bins_set(first ^ second) >= MIN_RESEMBLANCE * used
 
@@ -89,7 +98,10 @@ def _text_hash(text: str) -> bytes:
     digest = xxhash.xxh3_64()
     started = gap = False
     for piece in pieces(text):
-        if folded := " ".join(piece.split()):
+        folded = piece.replace("\n", " ").strip()
+        if "  " in folded or not folded.isprintable():  # no other white space is printable
+            folded = " ".join(piece.split())
+        if folded:
             if started and (gap or piece[0].isspace()):
                 digest.update(b" ")
             digest.update(folded.encode("utf-8", "surrogatepass"))
@@ -138,18 +150,35 @@ def _minhash(pairs: Hashes) -> bytes:
 
 
 def _number_sketch(words: Words) -> bytes:
-    """Each number flips one of 64 bits, so two sketches differ by about what changed.
+    """Each number flips one bit, so two sketches differ by about what changed.
 
-    A number is taken with the last word before it and its distance from that word: the same
-    scores given to other teams make another sketch.
+    A number is taken with its label, the two words before its run of numbers, and its rank under
+    that label. The same scores given to other teams make another sketch, and equal ones do not
+    cancel out.
     """
-    places = words.is_number.nonzero()[0]
-    opens_run = np.ones(len(places), dtype=np.bool_)
-    opens_run[1:] = places[1:] - places[:-1] > 1
-    run_starts = np.maximum.accumulate(places * opens_run)
-    labels = words.hashes[run_starts - 1] * (run_starts > 0) + (places - run_starts).astype("u8")
-    bits = _mix(labels * _PAIR_FACTOR + words.hashes[places]) >> 58
-    return np.packbits(np.bincount(bits.view(np.int64), minlength=64) & 1).tobytes()
+    places = words.is_number.nonzero()[0][:MAX_SKETCHED_NUMBERS]
+    run_starts = _run_starts(places, places[1:] - places[:-1] > 1)
+    labels = words.hashes.take(run_starts - 2, mode="clip") * _PAIR_FACTOR
+    labels += words.hashes.take(run_starts - 1, mode="clip")
+    order = labels.argsort(kind="stable")
+    labels, indices = labels[order], np.arange(len(places))
+    ranks = (indices - _run_starts(indices, labels[1:] != labels[:-1])).astype(np.uint64)
+    bits = _mix((labels + ranks) * _PAIR_FACTOR + words.hashes[places[order]]) % NUMBER_SKETCH_BITS
+    flips = np.bincount(bits.view(np.int64), minlength=NUMBER_SKETCH_BITS)
+    return np.packbits(flips & 1).tobytes()
+
+
+def _run_starts(rising: NDArray[np.intp], breaks: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """For each value, the first of its run. `breaks` has a flag for each gap between values."""
+    starts = rising.copy()
+    starts[1:] *= breaks
+    return np.maximum.accumulate(starts)
+
+
+def _heading_version(text: str) -> bytes:
+    """The notes of releases 1.4.3 and 1.3.5 are two pages, even if they say the same."""
+    found = _VERSION.search(" ".join(text[:1000].split(maxsplit=HEADING_WORDS)[:HEADING_WORDS]))
+    return xxhash.xxh3_64_digest(found[0].encode())[:2] if found else _NO_VERSION
 
 
 def _mix(hashes: Hashes) -> Hashes:

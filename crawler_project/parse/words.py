@@ -68,8 +68,8 @@ def pieces(text: str) -> Iterator[str]:
 def _read_piece(piece: str) -> Words:
     # The spaces give every character two neighbours.
     encoded = f" {piece.lower()} ".encode("utf-32-le", "surrogatepass")
-    codes = np.frombuffer(encoded, dtype="<u4")
-    kinds = _kind_table().take(codes, mode="clip")
+    codes = np.frombuffer(encoded, dtype="<u4").astype(np.uint64)
+    kinds = _kind_table().take(codes.view(np.int64), mode="clip")
 
     joiners = (kinds == _JOINER).nonzero()[0]
     joins = (kinds[joiners - 1] == _DIGIT) & (kinds[joiners + 1] == _DIGIT)
@@ -87,7 +87,8 @@ def _read_piece(piece: str) -> Words:
     # A word's hash is the sum of code * BASE ** place: a difference of two running sums, moved
     # back to place 0 by the inverse power. All of it wraps at 64 bits.
     powers, inverse_powers = _powers()
-    sums = (codes * powers[: len(codes)]).cumsum()
+    codes *= powers[: len(codes)]
+    sums = codes.cumsum(out=codes)
     hashes = (sums[ends - 1] - sums[starts - 1]) * inverse_powers[starts]
     hashes += hashes + (ends - starts >= LONG_WORD_CHARACTERS)
 

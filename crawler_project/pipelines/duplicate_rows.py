@@ -28,9 +28,9 @@ TABLE_GROUPS = tuple(
     tuple(number for number, table in enumerate(_TABLES) if table[0] == block) for block in range(4)
 )
 
-_BODY = struct.Struct(f">12s{PAGE_BYTES}sB")
+_BODY = struct.Struct(f">10s{PAGE_BYTES}sB")
 _FIRST_OF_ITS_KIND, _NEAR_COPY = 1, 2
-_RECORD = struct.Struct(f">8s{PAGE_BYTES}sH{SKETCH_BYTES}s")  # Redis adds the time
+_RECORD = struct.Struct(f">8s{PAGE_BYTES}sB{SKETCH_BYTES}s")  # Redis adds the time
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,13 +102,13 @@ class Record:
 
     member: Member
     page: bytes
-    words: int
+    words: int  # counted up to 255, since only shortness matters
     sketch: bytes
     added_at: bytes  # sorts by time
 
     @staticmethod
     def pack(member: Member, page: bytes, print: TextPrint) -> bytes:
-        return _RECORD.pack(member.record_key, page, min(print.words, 0xFFFF), print.sketch)
+        return _RECORD.pack(member.record_key, page, min(print.words, 255), print.sketch)
 
     @classmethod
     def unpack(cls, member: Member, row: bytes) -> Record:

@@ -371,4 +371,4 @@ def test_the_stored_format_does_not_drift():
         (239, "c0b44b4a6788d14012544a"),
         (138, "ffd331a137bdabd9e2544a"),
     ]
-    assert Body(bytes(range(20)), b"0123456789").pack() == bytes(range(12)) + b"0123456789\1"
+    assert Body(bytes(range(20)), b"0123456789").pack() == bytes(range(10)) + b"0123456789\1"

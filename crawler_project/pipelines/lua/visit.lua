@@ -24,10 +24,10 @@ local function count_bits(bits, count)
   return count
 end
 
--- The 40 bits of an entry that are not its key, as two numbers.
+-- What follows an entry's key: the SimHash's other bits, as two numbers, and the page's mark.
 local function rest_of(text, at)
-  local a, b, c, d, e = byte(text, at + ENTRY_KEY_BYTES, at + ENTRY_KEY_BYTES + 4)
-  return (a * 256 + b) * 256 + c, d * 256 + e
+  local a, b, c, d, e, f, g = byte(text, at + ENTRY_KEY_BYTES, at + ENTRY_BYTES - 1)
+  return (a * 256 + b) * 256 + c, d * 256 + e, f * 256 + g
 end
 
 local held = ''
@@ -48,25 +48,26 @@ local found, seen, missing = {}, {}, {}
 for index, pair in ipairs(A.entries) do
   local rows, entry = tables(pair[1]), pair[2]
   local bucket, places = rows:find(entry:sub(1, ENTRY_KEY_BYTES))
-  local high, low = rest_of(entry, 1)
+  local high, low, mark = rest_of(entry, 1)
   local present = false
   for _, at in ipairs(places) do
-    local other_high, other_low = rest_of(bucket.text, at)
+    local other_high, other_low, other_mark = rest_of(bucket.text, at)
     local distance = count_bits(bxor(low, other_low), count_bits(bxor(high, other_high), 0))
     if distance <= MAX_DISTANCE then
-      local other = rows:row(bucket, at)
       -- Only those who came earlier count, so a repeated claim finds what the first one found.
-      present = other == entry
+      present = distance == 0 and other_mark == mark
       if present then break end
-      local name = other:sub(-2) .. distance
+      local name = other_mark * (MAX_DISTANCE + 1) + distance  -- the same in every table
       if not seen[name] then
         seen[name] = true
-        found[#found + 1] = {distance, at, index, other}
+        found[#found + 1] = {distance, at, index, rows:row(bucket, at)}
       end
     end
   end
   if not present then
-    missing[#missing + 1] = {rows = rows, entry = entry, bucket = bucket, places = places}
+    missing[#missing + 1] = {
+      rows = rows, entry = entry, bucket = bucket, places = places, buckets = rows.buckets,
+    }
   end
 end
 
@@ -93,7 +94,6 @@ if A.record then
 end
 
 local changed = {}
-for _, visit in ipairs(missing) do visit.buckets = visit.rows.buckets end
 for _, visit in ipairs(missing) do
   local rows, bucket, places = visit.rows, visit.bucket, visit.places
   -- An earlier entry may have changed this bucket, or split one.
