@@ -40,10 +40,15 @@ def decode_body(body: bytes, content_type: str, *, markup: bool = True) -> Decod
     else:
         label = (
             http_content_type_encoding(content_type.encode("ascii", "replace").decode())
-            or (declared_encoding(body[:DECLARATION_BYTES]) if markup else None)
+            or (_declared(body) if markup else None)
             or _guess(body)
         )
     return Decoded(decode(body, label), codec_name(label) or label)
+
+
+def _declared(body: bytes) -> str | None:
+    # Without the space, frostwork 0.2 panics on input that ends in `<meta`, as a cut page can.
+    return declared_encoding(body[:DECLARATION_BYTES] + b" ")
 
 
 def _guess(body: bytes) -> str:

@@ -43,7 +43,7 @@ def text_of(element: Element, allowance: Allowance) -> str:
         for node in block.children:
             if isinstance(node, Text):
                 node.data = node.data.replace("\n", _BREAK)
-    return _BREAK.join(element.strings) + _BREAK
+    return _BREAK.join(element.stripped_strings) + _BREAK
 
 
 def mark_lines(plain_text: str) -> str:

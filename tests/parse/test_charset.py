@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler_project.parse.charset import GUESS_BYTES, decode_body
+from crawler_project.parse.charset import DECLARATION_BYTES, GUESS_BYTES, decode_body
 from crawler_project.parse.html import parse_document
 
 RUSSIAN = "Паром уходит от северного причала каждое утро, если на реке нет тумана. "
@@ -69,3 +69,11 @@ def test_plain_text_declares_nothing():
 def test_a_bom_wins_over_any_header(text, encoding, charset):
     body = f"\ufeff{text}".encode(encoding)
     assert decode_body(body, f"text/html; charset={charset}").text == text
+
+
+def test_a_page_may_be_cut_anywhere():
+    body = b'<?xml version="1.0"?><!-- c --><head><meta http-equiv="content-type" content="a; '
+    body += b"charset='koi8-r'\"><META charset=utf-8><script>a</script>"
+    for end in range(len(body)):
+        assert decode_body(body[:end], "text/html").text == body[:end].decode()
+    assert decode_body(b"<meta".rjust(DECLARATION_BYTES) + b">", "text/html").encoding == "utf-8"
