@@ -8,8 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from crawler_project.archive.records import digest_label, iso_date
-from crawler_project.archive.scan import Version
+from crawler_project.archive.records import Version, digest_label, iso_date
 
 _RUN_BYTES = 4_000_000
 _URL = re.compile(r"(\w+)://(\[[^\]]*\]|[^/?#:]*)(?::(\d*))?([^?#]*)(?:\?([^#]*))?")

@@ -11,8 +11,14 @@ from typing import IO
 from zlib_ng import zlib_ng
 
 from crawler_project.archive.errors import DamagedRecord
-from crawler_project.archive.records import FORMAT_VERSION, GZIP_WINDOW, Change, iso_date
-from crawler_project.archive.scan import Version
+from crawler_project.archive.records import (
+    FORMAT_VERSION,
+    GZIP_WINDOW,
+    Change,
+    GzipError,
+    Version,
+    iso_date,
+)
 from crawler_project.items import Position
 
 BLOCK_ENTRIES = 256
@@ -50,7 +56,7 @@ def unpack_blocks(packed: bytes) -> tuple[Block, ...]:
 def read_block(data: bytes, first_id: int) -> list[Entry]:
     try:
         lines = zlib_ng.decompress(data, GZIP_WINDOW).splitlines()
-    except zlib_ng.error as error:
+    except GzipError as error:
         raise DamagedRecord(f"The feed is damaged at entry {first_id}: {error}") from error
     entries = []
     for number, line in enumerate(lines):
@@ -84,13 +90,13 @@ class FeedBuilder:
             "status": version.status,
             "fetch_id": notes.fetch_id,
             "change": notes.change,
-            "duplicate_of": notes.duplicate_of,
+            "duplicate_of": notes.duplicate_of or None,
             "record": _triple(version.capture.position),
             "original": _triple(version.original) if version.original else None,
         }
         self._lines.append(json.dumps(facts))
         self.entries += 1
-        if notes.duplicate_of is None:
+        if not notes.duplicate_of:
             self._originals += 1
             self.entries_to_last_original = self.entries
         if len(self._lines) == BLOCK_ENTRIES:

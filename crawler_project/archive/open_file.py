@@ -10,7 +10,8 @@ from collections.abc import Awaitable, Callable
 from typing import BinaryIO
 
 from crawler_project.archive.errors import NotSynced
-from crawler_project.archive.records import Members, Original
+from crawler_project.archive.records import Members, Original, Version
+from crawler_project.archive.sealing import Contents
 from crawler_project.archive.spool import Spool, append_and_sync
 from crawler_project.archive.threads import off_loop
 from crawler_project.items import Position
@@ -34,11 +35,13 @@ class OpenFile:
         self.size = len(warcinfo)
         self.sealed = False
         self.failure: OSError | None = None
+        self.contents: Contents | None = Contents(spool, name)  # of what is synced
         self._spool = spool
         self._register = register
         self._handle: BinaryIO | None = None
         self._synced_size = 0
         self._pieces = [warcinfo]
+        self._versions: list[Version] = []
         self._awaiting_disk: list[asyncio.Future[None]] = []
         self._awaiting_redis: list[asyncio.Future[None]] = []
         self._registered_until = 0.0
@@ -50,15 +53,20 @@ class OpenFile:
     def unsynced_bytes(self) -> int:
         return self.size - self._synced_size
 
-    def append(self, members: Members) -> tuple[Position, asyncio.Future[None]]:
-        """Where the response will lie, and a future that is done once it may be acknowledged."""
-        position = Position(self.name, self.size + len(members.request), len(members.response))
-        self.size = position.offset + position.length + len(members.metadata)
-        self._pieces += (members.request, members.response, members.metadata)
+    def next_position(self, members: Members) -> Position:
+        """Where the response will lie if these are appended now."""
+        return Position(self.name, self.size + len(members.request), len(members.response))
+
+    def append(self, members: Members, version: Version) -> asyncio.Future[None]:
+        """The future is done once the capture may be acknowledged."""
+        pieces = (members.request, members.response, members.metadata)
+        self.size += sum(map(len, pieces))
+        self._pieces += pieces
+        self._versions.append(version)
         synced = asyncio.get_running_loop().create_future()
         self._awaiting_disk.append(synced)
         self._wake.set()
-        return position, synced
+        return synced
 
     def holds(self, position: Position) -> bool:
         return position.file == self.name and position.offset + position.length <= self.size
@@ -101,28 +109,37 @@ class OpenFile:
                 continue
             next_sync = time.monotonic() + SYNC_GAP_SECONDS
             pieces, self._pieces = self._pieces, []
-            size, captures = self.size, len(self._awaiting_disk)
+            versions, self._versions = self._versions, []
+            size = self.size
             try:
-                await off_loop(self._write, pieces)
+                await off_loop(self._write, pieces, versions)
             except OSError as error:
                 self._give_up(error)
                 return
             self._synced_size = size
-            self._awaiting_redis += self._awaiting_disk[:captures]
-            del self._awaiting_disk[:captures]
+            self._awaiting_redis += self._awaiting_disk[: len(versions)]
+            del self._awaiting_disk[: len(versions)]
             self._release_once_registered()
             if not self.sealed:
                 await asyncio.sleep(next_sync - time.monotonic())
 
-    def _write(self, pieces: list[bytes]) -> None:
+    def _write(self, pieces: list[bytes], versions: list[Version]) -> None:
+        data = b"".join(pieces)
         self._handle = self._handle or self._spool.create(self.name)
-        append_and_sync(self._handle, pieces)
+        append_and_sync(self._handle, data)
+        if self.contents:
+            try:
+                self.contents.add_written(data, versions)
+            except OSError:
+                # The captures are safe, and the indexes can be rebuilt from them.
+                self.contents.close()
+                self.contents = None
 
     def _give_up(self, error: OSError) -> None:
         """Every position handed out past the last good sync is void, so the file ends there."""
         self.failure = error
         self.size = self._synced_size
-        self._pieces = []
+        self._pieces, self._versions = [], []
         self.seal()
         _fail(self._awaiting_disk, f"{self.name} could not be written: {error.strerror or error}")
 

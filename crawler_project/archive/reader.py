@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from crawler_project.archive.errors import DamagedRecord, NotInArchive, TornRecord
-from crawler_project.archive.records import payload_digest
+from crawler_project.archive.records import Version, payload_digest
 from crawler_project.archive.scan import (
     Member,
-    Version,
     members,
     parse_record,
     parse_version,

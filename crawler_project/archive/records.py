@@ -12,7 +12,7 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, cast
 
 from zlib_ng import zlib_ng
 
@@ -22,12 +22,14 @@ from crawler_project.items import Exchange, Outcome, Position
 FORMAT_VERSION = 1
 RENAMED_PREFIX = b"X-Crawler-"
 GZIP_WINDOW = 31
+GzipError = cast("type[Exception]", zlib_ng.error)  # its stub calls it an instance
 
 _PROFILES = "http://netpreserve.org/warc/1.1/revisit/"
 _LINE_BREAKS = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
 _HEADER_BREAKS = bytes.maketrans(b"\r\n", b"  ")
 _MEDIA_TYPE = re.compile(rb"\s*([\w.+-]{1,64}/[\w.+-]{1,128})")
 _DETAIL_CHARACTERS = 1000
+_LEVEL = 4  # on HTML, a quarter less CPU than level 6 for 4% more bytes
 
 Change = Literal["new", "changed", "gone"]
 
@@ -64,6 +66,22 @@ class Notes:
     change: Change | None = None  # None: not for the feed
     noindex: bool = False
     detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """One capture of a URL, with all that the index and the feed need."""
+
+    url: str
+    capture: Capture
+    status: int
+    media_type: str
+    notes: Notes
+    original: Position | None  # for a revisit record, the record that has the body
+
+    @property
+    def body_position(self) -> Position:
+        return self.original or self.capture.position
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,6 +165,20 @@ def capture_members(
     )
 
 
+def describe(
+    exchange: Exchange, notes: Notes, capture: Capture, original: Original | None
+) -> Version:
+    """What reading the capture back would tell."""
+    position = original.capture.position if original else None
+    media_type = _media_type(exchange)
+    return Version(_uri(exchange.url), capture, exchange.status, media_type, notes, position)
+
+
+def _media_type(exchange: Exchange) -> str:
+    match = _MEDIA_TYPE.match(exchange.header(b"content-type") or b"")
+    return match[1].decode().lower() if match else ""
+
+
 def _reference(original: Original, status: int) -> str:
     profile = "server-not-modified" if status == 304 else "identical-payload-digest"
     return (
@@ -175,17 +207,16 @@ def _http_head(exchange: Exchange) -> bytes:
 
 def _level(exchange: Exchange, body: bytes) -> int:
     """Level 0 for a body that the server compressed, unless it is small beside its headers."""
-    return 0 if len(body) > 4096 and len(exchange.body) > len(body) else 6
+    return 0 if len(body) > 4096 and len(exchange.body) > len(body) else _LEVEL
 
 
 def _notes_block(exchange: Exchange, notes: Notes, label: str, original: Original | None) -> bytes:
-    media_type = _MEDIA_TYPE.match(exchange.header(b"content-type") or b"")
     return _fields(
         {
             "fetch-id": notes.fetch_id,
             "outcome": notes.outcome,
             "status": str(exchange.status),
-            "media-type": media_type[1].decode().lower() if media_type else None,
+            "media-type": _media_type(exchange),
             "payload-digest": label,
             "fetchTimeMs": str(round(exchange.seconds * 1000)),
             "via": notes.referrer,
@@ -215,10 +246,10 @@ def _one_line(text: str) -> str:
 
 
 def _uri(url: str) -> str:
-    return _one_line(url).replace(" ", "%20")
+    return _one_line(url).replace(" ", "%20").encode(errors="backslashreplace").decode()
 
 
-def _member(head: str, block: bytes, level: int = 6) -> bytes:
+def _member(head: str, block: bytes, level: int = _LEVEL) -> bytes:
     header = (
         f"WARC/1.1\r\n{head}WARC-Block-Digest: {digest_label(payload_digest(block))}\r\n"
         f"Content-Length: {len(block)}\r\n\r\n"

@@ -9,19 +9,24 @@ from datetime import datetime
 from io import BytesIO
 from typing import cast
 
-from warcio.exceptions import ArchiveLoadFailed
-from warcio.recordloader import ArcWarcRecordLoader
 from zlib_ng import zlib_ng
 
 from crawler_project.archive.errors import DamagedRecord, NewerFormat, TornRecord
-from crawler_project.archive.records import FORMAT_VERSION, GZIP_WINDOW, Capture, Change, Notes
+from crawler_project.archive.records import (
+    FORMAT_VERSION,
+    GZIP_WINDOW,
+    Capture,
+    Change,
+    GzipError,
+    Notes,
+    Version,
+)
 from crawler_project.items import Outcome, Position
 
 Read = Callable[[int], bytes]
 
 # zlib copies the unused rest of its input after each member, so pieces are kept small.
 _PIECE_BYTES = 16_384
-_LOADER = ArcWarcRecordLoader(verify_http=False, arc2warc=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,22 +53,6 @@ class Record:
 
 
 @dataclass(frozen=True, slots=True)
-class Version:
-    """One capture of a URL, as its metadata record tells it."""
-
-    url: str
-    capture: Capture
-    status: int
-    media_type: str
-    notes: Notes
-    original: Position | None  # for a revisit record, the record that has the body
-
-    @property
-    def body_position(self) -> Position:
-        return self.original or self.capture.position
-
-
-@dataclass(frozen=True, slots=True)
 class WholeCapture:
     version: Version
     response: Member
@@ -80,7 +69,7 @@ def members(read: Read, file: str, offset: int = 0) -> Iterator[Member]:
         while True:
             try:
                 pieces.append(inflater.decompress(rest))
-            except zlib_ng.error as error:
+            except GzipError as error:
                 raise DamagedRecord(f"{file} is damaged at byte {offset}: {error}") from error
             length += len(rest)
             if inflater.eof:
@@ -94,9 +83,13 @@ def members(read: Read, file: str, offset: int = 0) -> Iterator[Member]:
 
 
 def parse_record(member: Member) -> Record:
+    # Imported late: a worker needs warcio only to recover a file.
+    from warcio.exceptions import ArchiveLoadFailed
+    from warcio.recordloader import ArcWarcRecordLoader
+
     try:
         # The HTTP head stays in the block: warcio would turn its bytes into text.
-        record = _LOADER.parse_record_stream(
+        record = ArcWarcRecordLoader(arc2warc=False).parse_record_stream(
             BytesIO(member.data), known_format="warc", no_record_parse=True
         )
     except (ArchiveLoadFailed, EOFError) as error:

@@ -1,6 +1,8 @@
-"""Makes a spool file fit for the store: checks each record, cuts off a torn end, and indexes it.
+"""Makes a spool file fit for the store: checks it, cuts off a torn end, and indexes it.
 
-A worker's own files and a dead worker's take the same path, so recovery is exercised all day.
+A writer builds the indexes as it appends, so one checksum of the whole file is check enough. That
+matters, because a thread that inflates record after record must win the GIL back each time, and
+can fall behind a busy crawl. Any other file is read record by record.
 """
 
 from __future__ import annotations
@@ -8,17 +10,23 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import IO, BinaryIO
+
+import xxhash
 
 from crawler_project.archive.catalog import Publication
 from crawler_project.archive.cdxj import IndexBuilder
 from crawler_project.archive.errors import DamagedRecord, TornRecord
 from crawler_project.archive.feed_file import FeedBuilder
+from crawler_project.archive.records import Version
 from crawler_project.archive.scan import whole_captures
 from crawler_project.archive.spool import Spool
 
 logger = logging.getLogger(__name__)
+
+_READ_BYTES = 4_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,46 +37,97 @@ class Sealed:
     damaged: bool  # acknowledged pages may have been cut off
 
     def close(self) -> None:
-        self.index.close()
-        self.feed.close()
+        _discard(self.index, self.feed)
 
 
-def seal(spool: Spool, file: str, warc: BinaryIO, synced_size: int = 0) -> Sealed:
-    """Blocks. `warc` is the claimed spool file; its writer knows how much of it was synced."""
-    with contextlib.ExitStack() as on_failure, spool.scratch() as runs:
-        index_file = on_failure.enter_context(spool.scratch())
-        feed_file = on_failure.enter_context(spool.scratch())
-        index, feed = IndexBuilder(runs), FeedBuilder(feed_file)
-        refers_to = set()
-        size, damage = 0, ""
-        try:
-            for capture in whole_captures(warc.read, file):
-                index.add(capture.version)
-                feed.add(capture.version)
-                refers_to.add(capture.version.body_position.file)
-                size = capture.end
-        except TornRecord as error:
-            # The worker died while appending, so this capture was never acknowledged.
-            logger.info("%s; the unfinished capture is dropped.", error)
-        except DamagedRecord as error:
-            damage = str(error)
-        if not damage and size < synced_size:
-            damage = f"{file} has lost what was synced after byte {size}"
-        if damage:
-            logger.error("%s; the rest is dropped, and its pages will be fetched again.", damage)
-            spool.mark_damaged(file)
-        if os.fstat(warc.fileno()).st_size > size:
-            warc.truncate(size)
-        os.fsync(warc.fileno())
-        index.write_to(index_file)
-        feed.flush()
+class Contents:
+    """The indexes of one file, in the making. Adding to them may block."""
+
+    def __init__(self, spool: Spool, file: str) -> None:
+        self.size = 0
+        self._file = file
+        self._runs, self._index_file, self._feed_file = (spool.scratch() for _ in range(3))
+        self._index = IndexBuilder(self._runs)
+        self._feed = FeedBuilder(self._feed_file)
+        self._refers_to: set[str] = set()
+        self._checksum = xxhash.xxh3_128()
+
+    def add(self, version: Version) -> None:
+        self._index.add(version)
+        self._feed.add(version)
+        self._refers_to.add(version.body_position.file)
+
+    def add_written(self, data: bytes, versions: Iterable[Version]) -> None:
+        self.size += len(data)
+        self._checksum.update(data)
+        for version in versions:
+            self.add(version)
+
+    def matches(self, warc: BinaryIO) -> bool:
+        """Does the file hold exactly what was written?"""
+        checksum = xxhash.xxh3_128()
+        while piece := warc.read(_READ_BYTES):
+            checksum.update(piece)
+        return checksum.digest() == self._checksum.digest()
+
+    def finish(self, *, damaged: bool) -> Sealed:
+        self._index.write_to(self._index_file)
+        self._runs.close()
+        self._feed.flush()
         publication = Publication(
-            file=file,
-            size=size,
-            entries=feed.entries,
-            entries_to_last_original=feed.entries_to_last_original,
-            blocks=tuple(feed.blocks),
-            refers_to=frozenset(refers_to - {file}),
+            file=self._file,
+            size=self.size,
+            entries=self._feed.entries,
+            entries_to_last_original=self._feed.entries_to_last_original,
+            blocks=tuple(self._feed.blocks),
+            refers_to=frozenset(self._refers_to - {self._file}),
         )
-        on_failure.pop_all()
-    return Sealed(publication, index_file, feed_file, spool.is_damaged(file))
+        return Sealed(publication, self._index_file, self._feed_file, damaged)
+
+    def close(self) -> None:
+        _discard(self._runs, self._index_file, self._feed_file)
+
+
+def seal(
+    spool: Spool, file: str, warc: BinaryIO, written: Contents | None = None, synced_size: int = 0
+) -> Sealed:
+    """Blocks. `warc` is the claimed spool file; the last two are known only to its writer."""
+    contents = written or Contents(spool, file)
+    try:
+        if not (written and written.matches(warc)):
+            contents.close()
+            contents = Contents(spool, file)
+            _recover(spool, file, warc, contents, synced_size)
+        return contents.finish(damaged=spool.is_damaged(file))
+    except BaseException:
+        contents.close()
+        raise
+
+
+def _recover(spool: Spool, file: str, warc: BinaryIO, contents: Contents, synced_size: int) -> None:
+    """Index the whole captures, and cut off whatever follows them."""
+    damage = ""
+    warc.seek(0)
+    try:
+        for capture in whole_captures(warc.read, file):
+            contents.add(capture.version)
+            contents.size = capture.end
+    except TornRecord as error:
+        # The worker died while appending, so this capture was never acknowledged.
+        logger.info("%s; the unfinished capture is dropped.", error)
+    except DamagedRecord as error:
+        damage = str(error)
+    if not damage and contents.size < synced_size:
+        damage = f"{file} has lost what was synced after byte {contents.size}"
+    if damage:
+        logger.error("%s; the rest is dropped, and its pages will be fetched again.", damage)
+        spool.mark_damaged(file)
+    if os.fstat(warc.fileno()).st_size > contents.size:
+        warc.truncate(contents.size)
+    os.fsync(warc.fileno())
+
+
+def _discard(*scratch_files: IO[bytes]) -> None:
+    for scratch in scratch_files:
+        with contextlib.suppress(OSError):  # Closing flushes, which fails on a full disk.
+            scratch.close()

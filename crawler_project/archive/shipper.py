@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from crawler_project.archive.catalog import NOBODY, Catalog
 from crawler_project.archive.errors import NewerFormat, StoreError
-from crawler_project.archive.sealing import Sealed, seal
+from crawler_project.archive.sealing import Contents, Sealed, seal
 from crawler_project.archive.settings import feed_name, index_name
 from crawler_project.archive.spool import Spool
 from crawler_project.archive.stores import Store
@@ -24,6 +24,7 @@ _FIRST_RETRY_SECONDS = 0.25
 _LAST_RETRY_SECONDS = 30.0
 _SIBLING_POLL_SECONDS = 0.2
 _WARNING_GAP_SECONDS = 60.0
+_CONTENTS_KEPT = 4  # In a longer backlog, indexes are rebuilt instead of held.
 
 
 class Shipper:
@@ -44,6 +45,7 @@ class Shipper:
         self._catalog = catalog
         self._worker = worker
         self._on_stored = on_stored
+        self._contents: dict[str, Contents] = {}
         self._adopted: set[str] = set()
         self._too_new: set[str] = set()
         self._wake = asyncio.Event()
@@ -56,9 +58,13 @@ class Shipper:
     def is_idle(self) -> bool:
         return not (self.owed or self._sweep_wanted or self._sweeping)
 
-    def take(self, file: str, size: int) -> None:
+    def take(self, file: str, size: int, contents: Contents | None) -> None:
         """This worker has sealed and unlocked a file."""
         self.owed[file] = size
+        if contents and len(self._contents) < _CONTENTS_KEPT:
+            self._contents[file] = contents
+        elif contents:
+            contents.close()
         self._sweep_soon()
 
     def hurry(self) -> None:
@@ -99,6 +105,8 @@ class Shipper:
             # A sibling has stored and settled it; or else someone deleted it, and it is lost.
             await self._catalog.hand_over(file, NOBODY)
             del self.owed[file]
+            if contents := self._contents.pop(file, None):
+                contents.close()
         failure = None
         for file in files:
             try:
@@ -114,8 +122,9 @@ class Shipper:
         if warc is None:
             return
         with warc:
+            written, synced_size = self._contents.pop(file, None), self.owed.get(file, 0)
             try:
-                sealed = await off_loop(seal, self._spool, file, warc, self.owed.get(file, 0))
+                sealed = await off_loop(seal, self._spool, file, warc, written, synced_size)
             except NewerFormat as error:
                 logger.warning("%s It stays in %s.", error, self._spool.folder)
                 self._too_new.add(file)

@@ -11,7 +11,6 @@ import fcntl
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, BinaryIO
 
@@ -111,11 +110,11 @@ class Spool:
             return False
 
 
-def append_and_sync(handle: BinaryIO, pieces: Sequence[bytes]) -> None:
+def append_and_sync(handle: BinaryIO, data: bytes) -> None:
     """Append all of it durably, or cut the file back to where it was and raise OSError."""
     start = handle.tell()
     try:
-        rest = memoryview(b"".join(pieces))
+        rest = memoryview(data)
         while rest:
             rest = rest[handle.write(rest) :]
         os.fsync(handle.fileno())

@@ -14,7 +14,14 @@ from io import BytesIO
 from crawler_project.archive.catalog import Catalog
 from crawler_project.archive.errors import NotSynced, StoreError
 from crawler_project.archive.open_file import OpenFile
-from crawler_project.archive.records import Capture, Notes, Original, capture_members, warcinfo
+from crawler_project.archive.records import (
+    Capture,
+    Notes,
+    Original,
+    capture_members,
+    describe,
+    warcinfo,
+)
 from crawler_project.archive.retention import remove_expired
 from crawler_project.archive.settings import ArchiveSettings
 from crawler_project.archive.shipper import Shipper
@@ -146,8 +153,8 @@ class Archive:
         else:
             members = capture_members(*parts)
         file = self._writable_file()
-        position, synced = file.append(members)
-        capture = Capture(position, members.record_id, captured_at, digest)
+        capture = Capture(file.next_position(members), members.record_id, captured_at, digest)
+        synced = file.append(members, describe(exchange, notes, capture, original))
         if is_page and original is None:
             file.remember_body(Original(exchange.url, capture))
         if file.size >= self._settings.max_bytes:
@@ -237,7 +244,7 @@ class Archive:
 
     def _on_unlocked(self, file: OpenFile) -> None:
         self._locked.discard(file)
-        self._shipper.take(file.name, file.size)
+        self._shipper.take(file.name, file.size, file.contents)
         if file.failure:
             cause = file.failure.strerror or file.failure
             problem = f"{self._spool.folder} cannot be written ({cause})"

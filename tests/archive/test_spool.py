@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from crawler_project.archive import open_file
+from crawler_project.archive import open_file, sealing
 from crawler_project.archive.catalog import NOBODY
 from crawler_project.archive.errors import NotSynced
 from crawler_project.archive.sealing import seal
@@ -138,6 +138,24 @@ async def test_a_file_torn_at_any_byte_keeps_exactly_its_whole_captures(rig, mon
         sealed.close()
 
 
+async def test_rebuilt_indexes_equal_those_made_while_writing(rig, monkeypatch):
+    archive = await rig.start()
+    first = await write(archive, "a")
+    await write(archive, exchange("a", b"", status=304), original=first, change=None)
+    await write(archive, exchange("café é", b"<p>Page a</p>"), duplicate_of=url("a"))
+    await write(archive, exchange("gone", status=410, headers=[]), change="gone")
+    with monkeypatch.context() as patch:
+        patch.delattr(sealing, "whole_captures")  # A writer does not parse its own sound file.
+        await archive.close()
+    made = {path: path.read_bytes() for path in (rig.folder / "store").iterdir()}
+    (warc,) = rig.stored()
+    for path in made:
+        path.unlink()
+    (rig.settings.spool_folder / warc.name).write_bytes(made[warc])
+    await rig.start("heir")
+    assert {path: path.read_bytes() for path in (rig.folder / "store").iterdir()} == made
+
+
 async def test_a_running_worker_stores_a_dead_siblings_torn_file(rig):
     await rig.start(sweep_seconds=0.05)
     scene = Rig(rig.connection, rig.folder / "scene")
@@ -162,8 +180,18 @@ async def test_the_pages_of_a_damaged_file_are_left_to_be_fetched_again(rig, goo
     assert await rig.catalog.unsealed() == {path.name: NOBODY}
 
 
-@pytest.mark.parametrize("harm", [Path.unlink, lambda path: os.truncate(path, 1900)])
-async def test_a_worker_notices_that_its_own_file_was_cut_or_deleted(rig, harm):
+def cut(path):
+    os.truncate(path, path.stat().st_size // 2)
+
+
+def flip_a_bit(path):
+    data = bytearray(path.read_bytes())
+    data[-6] ^= 1
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, cut, flip_a_bit])
+async def test_a_worker_notices_harm_to_its_own_file(rig, harm):
     archive = await rig.start()
     for name in "abc":
         await (await write(archive, name)).synced
@@ -171,6 +199,7 @@ async def test_a_worker_notices_that_its_own_file_was_cut_or_deleted(rig, harm):
     harm(path)
     await archive.close()
     assert (rig.told_stored, await rig.catalog.unsealed()) == ([], {path.name: NOBODY})
+    assert all(audit(file).count("response") < 3 for file in rig.stored())
 
 
 async def test_live_files_and_other_crawls_files_are_left_alone(rig):
