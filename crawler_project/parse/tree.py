@@ -8,6 +8,7 @@ is a third faster, and any other in pieces with an eye on the clock.
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable
 
@@ -17,6 +18,9 @@ ONE_CALL_CHARACTERS = 256 * 1024
 ONE_CALL_TAGS = 5000
 PIECE_CHARACTERS = 4096
 MAX_TAGS = 200_000
+
+_TEMPLATE = re.compile("<template", re.IGNORECASE)
+_SHADOW_ROOT = re.compile(r"shadowrootmode(?=\s*+=)", re.IGNORECASE)
 
 
 class Allowance:
@@ -49,6 +53,10 @@ def build_tree(markup: str, allowance: Allowance) -> tuple[turbohtml.Document, b
 def build_in_pieces(
     markup: str, allowance: Allowance, piece_characters: int = PIECE_CHARACTERS
 ) -> tuple[turbohtml.Document, bool]:
+    if _TEMPLATE.search(markup):
+        # This parser has no switch for shadow roots, and deeply nested ones crash the process
+        # (turbohtml 1.16). A control character spoils the attribute; in text it is removed later.
+        markup = _SHADOW_ROOT.sub("shadowrootmode\x01", markup)
     parser = turbohtml.IncrementalParser(positions=False)
     tags = 0
     for start in range(0, len(markup), piece_characters):

@@ -118,3 +118,14 @@ def test_any_body_gives_clean_text(body, content_type):
     addresses = [anchor.href for anchor in page.anchors]
     assert len(set(addresses)) == len(addresses)
     assert all(address and "#" not in address for address in addresses)
+
+
+@pytest.mark.parametrize("attribute", ["shadowrootmode=open", 'ShadowRootMode\n= "closed"'])
+@pytest.mark.parametrize("depth", [1, 4000])
+def test_shadow_roots_are_ordinary_templates(attribute, depth):
+    nested = f"<div><template {attribute}><article>" * depth
+    markup = f"<p>Write shadowrootmode=open</p>{nested}<a href=x>y</a>"
+    document, _ = build_in_pieces(markup, Allowance(HOUR))
+    assert document.select_one("div").shadow_root is None
+    assert document.select_one("div > template") is not None
+    assert read(markup.encode()).text.startswith("Write shadowrootmode=open")
