@@ -22,12 +22,15 @@ STREAK_MEMORY = 0.6
 # weight keeps the page at the end of one within reach of the lowest price.
 MIN_WEIGHT = 2.0**-24
 MAX_WEIGHT = 2.0**10
-MAX_VISITS_PER_CHANGE = 3.0  # spare capacity is not spent on unchanged pages
+VISITS_PER_CHANGE = 3.0  # at most, so that spare capacity is not spent on unchanged pages
+SLOW_PAGE_POWER = 0.25  # slow pages, whose visits are few, may have more
 
 # Tuning the price. Its effect shows only when pages next come due, so it has to move slowly.
 START_PRICE = 0.0  # below every floor: a new crawl has capacity to spare
-PRICE_TIME = 16.0  # in first intervals: with no backlog, the price falls by e in this time
-MAX_PRESSURE = 8.0  # it rises at most this many times as fast
+PRICE_TIME = 32.0  # in first intervals: with no backlog, the price falls by e in this time
+MAX_PRESSURE = 16.0  # it rises at most this many times as fast
+# In first intervals. A longer backlog never empties, and its least valuable pages wait for ever.
+TARGET_BACKLOG = 0.25
 
 _PACKED = struct.Struct("<fb4f")
 _MAX_STREAK = 100
@@ -193,7 +196,7 @@ def plan(
         # the inverse, in a form that subtracts nothing and so keeps its precision.
         cost = max(price, _price_floor(limits)) / weight
         seconds = cost / 2 * (1.0 + math.sqrt(1.0 + 4.0 / (cost * rate)))
-        seconds = max(seconds, 1.0 / (MAX_VISITS_PER_CHANGE * rate))
+        seconds = max(seconds, 1.0 / (_most_visits_per_change(rate, limits) * rate))
     else:
         seconds = limits.first_seconds
     if dull_visits:
@@ -202,6 +205,10 @@ def plan(
         weight /= doubling**2
     seconds = limits.clamp(seconds)
     return Plan(seconds, weight * _fresh_seconds_gained(rate, seconds))
+
+
+def _most_visits_per_change(rate: float, limits: Limits) -> float:
+    return max(VISITS_PER_CHANGE, math.pow(rate * limits.min_seconds, -SLOW_PAGE_POWER))
 
 
 def _fresh_seconds_gained(rate: float, interval_seconds: float) -> float:
@@ -220,13 +227,14 @@ def next_price(
 ) -> float:
     """Move the crawl-wide price of a visit, L, until the planned visits fit the capacity.
 
-    It rises while the backlog would take more than one first interval to clear, and else falls.
+    It rises while the backlog would take longer than TARGET_BACKLOG to clear, and else falls.
     """
     floor = _price_floor(limits)
     if not backlog:
         pressure = -1.0
     elif revisits_per_second > 0:
-        pressure = min(backlog / revisits_per_second / limits.first_seconds - 1.0, MAX_PRESSURE)
+        target = TARGET_BACKLOG * limits.first_seconds * revisits_per_second
+        pressure = min(backlog / target - 1.0, MAX_PRESSURE)
     else:
         pressure = 0.0  # a crawl that stands still shows nothing about its capacity
     time = min(max(elapsed_seconds, 0.0) / (PRICE_TIME * limits.first_seconds), 1.0)

@@ -74,13 +74,13 @@ def test_a_page_that_always_changes_reaches_the_minimum(limits, importance, host
 def test_a_page_that_never_changes_backs_off_to_the_maximum(limits, importance, host):
     planned = intervals([False] * 150, limits, host, importance)
     assert planned == sorted(planned)
-    assert set(planned[18:]) == {limits.max_seconds}
+    assert set(planned[30:]) == {limits.max_seconds}
 
 
 @every_scale
 def test_a_page_that_wakes_up_or_falls_asleep_is_followed(limits):
-    assert intervals([False] * 25 + [True] * 25, limits)[-1] == limits.min_seconds
-    assert intervals([True] * 200 + [False] * 25, limits)[-1] == limits.max_seconds
+    assert intervals([False] * 40 + [True] * 25, limits)[-1] == limits.min_seconds
+    assert intervals([True] * 200 + [False] * 40, limits)[-1] == limits.max_seconds
 
 
 def test_a_live_page_is_visited_far_more_than_its_still_neighbours():
@@ -152,7 +152,7 @@ def moved(price, backlog, *, rate=1.0, seconds=DAY):
 
 
 def test_the_price_follows_the_backlog():
-    assert moved(100, 0) < moved(100, 40_000) < 100 < moved(100, 200_000) < moved(100, 10**9)
+    assert moved(100, 0) < moved(100, 20_000) < 100 < moved(100, 25_000) < moved(100, 10**9)
     assert moved(START_PRICE, 200_000) > moved(START_PRICE, 0) > 0
 
 
