@@ -1,3 +1,21 @@
 """A polite, distributed, continuous web crawler, built as a Scrapy extension."""
 
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crawler_project.addon import Addon
+
+__all__ = ["Addon", "__version__"]
 __version__ = "0.1.0"
+
+# Imported when asked for, so that `policy` and `parse` can be used without Scrapy or Redis.
+_HOMES = {"Addon": "addon"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

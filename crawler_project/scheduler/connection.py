@@ -47,6 +47,7 @@ class Connection:
         self._known: set[_Server] = {None}
         self._mapping: asyncio.Task[None] | None = None
         self.clustered = False
+        self.patient = True  # cleared to make `insist` give up, when the process must stop
         self.troubled_at: float | None = None  # monotonic time of the last failed call
 
     @classmethod
@@ -89,6 +90,8 @@ class Connection:
             try:
                 return await self.run(script, tag, argument, replicated=replicated)
             except Unavailable:
+                if not self.patient:
+                    raise
                 await asyncio.sleep(wait_seconds)
                 wait_seconds = min(wait_seconds * 2, 1.0)
 
@@ -122,7 +125,7 @@ class Connection:
         # WAIT blocks its connection, so replicated calls get one of their own.
         node = self._nodes.get((server, replicated))
         if node is None:
-            options = self._options | {
+            options: dict[str, Any] = self._options | {
                 "protocol": 2,
                 "retry": Retry(NoBackoff(), 0),
                 "socket_timeout": None,

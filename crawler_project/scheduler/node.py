@@ -17,6 +17,7 @@ from crawler_project.scheduler.scripts import Script
 ANSWER_SECONDS = 10.0
 REPLICATION_MS = 1000
 Word = str | bytes | int | float
+_pack: Callable[[Any], bytes] = hiredis.pack_command
 
 # Answers that say "not here, not now". The call was not carried out.
 _PASSING = (
@@ -111,7 +112,7 @@ class Node:
                 await self._ask("SCRIPT", "LOAD", call.script.source)
                 self._loaded.add(call.script.sha)
         packed = b"".join(
-            hiredis.pack_command((*call.words, self._identity) if call.script else call.words)
+            _pack((*call.words, self._identity) if call.script else call.words)
             for call in calls
         )
         await self._link.send_packed_command(packed, check_health=False)
@@ -142,7 +143,7 @@ class Node:
 
     async def _connect(self) -> None:
         """Connect, and note for the scripts which server this is (see `lua/lib/partition.lua`)."""
-        await self._link.connect()
+        await self._link.connect()  # type: ignore[no-untyped-call]
         self._loaded.clear()
         self._replicas_counted_at = 0.0
         info = parse_info(await self._ask("INFO"))
@@ -163,7 +164,7 @@ class Node:
         )
 
     async def _ask(self, *words: Word) -> Any:
-        await self._link.send_packed_command(hiredis.pack_command(words), check_health=False)
+        await self._link.send_packed_command(_pack(words), check_health=False)
         return await self._link.read_response()
 
 

@@ -11,6 +11,8 @@ import re
 from functools import cached_property
 from importlib.resources import files
 
+PACKAGE = "crawler_project.scheduler"  # holds the frontier's own scripts
+
 # allow-oom: releases and acks must go through when Redis is full. Admission checks for itself.
 _PRELUDE = """#!lua flags=allow-oom
 local P, A, reply = KEYS[1], cmsgpack.unpack(ARGV[1]), cmsgpack.pack

@@ -2,7 +2,7 @@
 -- A: { count, nonce, lease_ms, due_by, may_discover, outage_ago_ms }
 --   nonce: makes the tokens unique, also if Redis forgets writes
 --   due_by: revisits that come due later are left alone
--- Result: { now, leases, poisoned, wait_ms (until there may be more), busy }
+-- Result: { now, leases, poisoned, wait_ms (until there may be more) }
 --include upkeep
 --include turns
 if A.outage_ago_ms then
@@ -57,7 +57,4 @@ if revisit and A.due_by and revisit > A.due_by then revisit = nil end
 local next_at = min(timer or NEVER, deadline or NEVER, revisit or NEVER,
   best_score(key.parked) or NEVER)
 if reopening or fronts > 0 and not paused then next_at = now end
-return finish({
-  now = now, leases = leases, poisoned = poisoned, wait_ms = max(0, next_at - now),
-  busy = (fronts > 0 or reopening or timer or deadline or revisit) and true or false,
-})
+return finish({ now = now, leases = leases, poisoned = poisoned, wait_ms = max(0, next_at - now) })

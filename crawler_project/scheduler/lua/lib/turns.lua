@@ -5,7 +5,7 @@
 local LOOK_AHEAD = 16
 
 local function hostname_of(name, origin)
-  return string.match(origin, '^.([^ ]*)') .. name
+  return string.match(origin, '^.%[?([^ ]*)') .. name
 end
 
 -- Until when an origin cannot be asked, the cause if the crawl's end will not wait for that,

@@ -1,0 +1,275 @@
+"""Every setting: its type, its default and its check. docs/settings.md explains them."""
+
+from __future__ import annotations
+
+import ipaddress
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+from scrapy.settings import BaseSettings
+
+from crawler_project import __version__
+from crawler_project.archive.settings import ArchiveSettings, AwsSettings
+from crawler_project.errors import SetupError
+from crawler_project.parse.robots import product_name
+from crawler_project.policy.revisit import Limits
+from crawler_project.policy.shapes import ShapeLimits
+
+T = TypeVar("T")
+Scope = Literal["domain", "host", "prefix", "all"]
+SCOPES: tuple[Scope, ...] = ("domain", "host", "prefix", "all")
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+DAY_SECONDS = 86_400.0
+# What a lease needs beyond the download itself, for DNS and the address's clock.
+LEASE_MARGIN_SECONDS = 1.0
+
+
+class BadSetting(SetupError):
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__(message)
+        self.name = name
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Reads a setting's value, raising ValueError or TypeError if it is not what is `wanted`."""
+
+    wanted: str
+    read: Callable[[Any], Any]
+
+
+def _require(value: T, holds: object) -> T:
+    if not holds:
+        raise ValueError(value)
+    return value
+
+
+def _number(least: float, most: float = 1e15, *, whole: bool = False, above: bool = False) -> Kind:
+    def read(value: Any) -> float:
+        number = float(value)
+        _require(number, least <= number <= most and not (above and number == least))
+        return _require(int(number), number.is_integer()) if whole else number
+
+    span = f"above {least:g}" if above else f"of {least:g} or more"
+    span = span if most == 1e15 else f"{span}, up to {most:g}"
+    return Kind(f"a {'whole ' if whole else ''}number {span}", read)
+
+
+def _choice(*names: str) -> Kind:
+    return Kind(f"one of {', '.join(names)}", lambda value: _require(value, value in names))
+
+
+def _matching(pattern: str, wanted: str) -> Kind:
+    return Kind(wanted, lambda value: _require(str(value), re.fullmatch(pattern, str(value))))
+
+
+def _list(wanted: str, read: Callable[[str], Any]) -> Kind:
+    def read_all(value: Any) -> tuple[Any, ...]:
+        words = value.split(",") if isinstance(value, str) else value
+        return tuple(read(str(word).strip()) for word in words if str(word).strip())
+
+    return Kind(f"{wanted}, separated by commas", read_all)
+
+
+def _flag(value: Any) -> bool:
+    return ("false", "0", "true", "1").index(str(value).lower()) > 1
+
+
+def _dns_server(text: str) -> str:
+    with_port = re.fullmatch(r"\[(.+)\](?::(\d+))?|([^:]+):(\d+)", text)
+    address, port = (text, None)
+    if with_port:
+        address, port = with_port[1] or with_port[3], with_port[2] or with_port[4]
+    ipaddress.ip_address(address)
+    return _require(text, port is None or 0 < int(port) < 65536)
+
+
+def _redis_url(value: Any) -> str:
+    from redis.connection import parse_url
+
+    parse_url(value)  # type: ignore[no-untyped-call]
+    return str(value)
+
+
+def _existing_file(value: Any) -> str:
+    return _require(str(value), Path(value).is_file())
+
+
+FLAG = Kind("true or false", _flag)
+SECONDS, SPAN = _number(0), _number(0, above=True)
+COUNT, LIMIT = _number(0, whole=True), _number(1, whole=True)
+HEADER_TEXT = _matching(r"[\x20-\x7e]+", "plain ASCII text on one line")
+
+
+def _setting(kind: Kind, default: T, *, secret: bool = False) -> T:
+    return field(default=default, metadata={"kind": kind}, repr=not secret)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """A field's name in capitals is the setting's. None is no limit, or not set."""
+
+    redis_url: str | None = _setting(
+        Kind("a URL such as redis://localhost:6379/0", _redis_url), None, secret=True
+    )
+    crawl_name: str | None = _setting(
+        _matching(r"[\w.-]{1,100}", "made of letters, digits, dots, - and _"), None
+    )
+    crawl_dir: Path = _setting(  # noqa: RUF009
+        Kind("a folder", lambda value: Path(value).expanduser()), Path("crawl-data")
+    )
+    crawl_contact: str | None = _setting(HEADER_TEXT, None)
+    crawl_continuous: bool = _setting(FLAG, False)
+    crawl_max_wait: float = _setting(SECONDS, 30.0)
+    crawl_allowed_networks: tuple[Network, ...] = _setting(
+        _list("networks such as 10.1.0.0/16", lambda text: ipaddress.ip_network(text, False)), ()
+    )
+    crawl_log_events: int = _setting(LIMIT, 100_000)
+    crawl_progress_seconds: float = _setting(SECONDS, 10.0)
+    dns_servers: tuple[str, ...] = _setting(_list("IP addresses or address:port", _dns_server), ())
+    tls_verify: bool = _setting(FLAG, True)
+    tls_ca_file: str | None = _setting(Kind("a file of certificates", _existing_file), None)
+
+    politeness_delay: float = _setting(_number(0, DAY_SECONDS), 1.0)
+    politeness_delay_factor: float = _setting(SECONDS, 5.0)
+    politeness_backoff: float = _setting(_number(0, DAY_SECONDS, above=True), 2.0)
+    politeness_ip_rate: float = _setting(_number(0.001), 10.0)
+    politeness_key: str | None = _setting(_choice("host", "domain"), None)
+    frontier_partitions: int | None = _setting(_number(1, 4096, whole=True), None)
+    frontier_lease_seconds: float | None = _setting(_number(1, DAY_SECONDS), None)
+
+    budget_pages: int | None = _setting(LIMIT, None)
+    budget_host_pages: int | None = _setting(LIMIT, None)
+    budget_host_waiting: int | None = _setting(LIMIT, None)
+    budget_domain_hosts: int | None = _setting(LIMIT, None)
+    budget_domain_pages: int | None = _setting(LIMIT, None)
+    url_strip_parameters: tuple[str, ...] = _setting(_list("parameter names", str), ())
+    trap_max_segments: int = _setting(LIMIT, 15)
+    trap_max_parameters: int = _setting(COUNT, 5)
+
+    warc_store: str | None = _setting(
+        _matching(r"s3://[^/].*|(?!\w+://).+", "a folder or s3://bucket/prefix"), None
+    )
+    warc_max_bytes: int = _setting(LIMIT, 1_000_000_000)
+    warc_max_seconds: float = _setting(SPAN, 60.0)
+    warc_orphan_seconds: float = _setting(_number(2), 3600.0)
+    warc_retention_days: float | None = _setting(SPAN, None)
+    warc_min_free_bytes: int = _setting(COUNT, 256_000_000)
+
+    recrawl_min_interval: float = _setting(SPAN, 3600.0)
+    recrawl_first_interval: float = _setting(SPAN, DAY_SECONDS)
+    recrawl_max_interval: float = _setting(_number(0, 1e9, above=True), 90 * DAY_SECONDS)
+    recrawl_share: float = _setting(_number(0, 1), 0.5)
+    api_token: str | None = _setting(HEADER_TEXT, None, secret=True)
+
+    # Scrapy's own, with our defaults.
+    concurrent_requests: int = _setting(LIMIT, 256)
+    download_timeout: float = _setting(_number(0, DAY_SECONDS / 2, above=True), 30.0)
+    download_maxsize: int = _setting(COUNT, 5 * 1024 * 1024)
+    redirect_max_times: int = _setting(COUNT, 5)
+    retry_times: int = _setting(COUNT, 3)
+    depth_limit: int = _setting(COUNT, 1000)
+    urllength_limit: int = _setting(COUNT, 2083)
+    user_agent: str | None = _setting(HEADER_TEXT, None)
+    robotstxt_user_agent: str | None = _setting(HEADER_TEXT, None)
+
+    aws: AwsSettings = field(default_factory=AwsSettings)
+
+    @classmethod
+    def from_settings(cls, settings: BaseSettings | Mapping[str, Any]) -> Self:
+        """Raises BadSetting. Where Scrapy's default was left alone, ours applies."""
+        settings = settings if isinstance(settings, BaseSettings) else BaseSettings(dict(settings))
+        values: dict[str, Any] = {"api_token": os.environ.get("API_TOKEN") or None}
+        for each in fields(cls):
+            name, kind = each.name.upper(), each.metadata.get("kind")
+            value = settings.get(name)
+            if kind and settings.getpriority(name) and value is not None and value != "":
+                try:
+                    values[each.name] = kind.read(value)
+                except (ValueError, TypeError, AttributeError):
+                    shown = repr(value) if each.repr else "not valid"
+                    raise BadSetting(name, f"{name} is {shown}; make it {kind.wanted}.") from None
+        return cls(**values, aws=_aws_settings(settings))
+
+    def __post_init__(self) -> None:
+        least = self.download_timeout + LEASE_MARGIN_SECONDS
+        if self.lease_seconds < least:
+            raise BadSetting(
+                "FRONTIER_LEASE_SECONDS",
+                f"FRONTIER_LEASE_SECONDS is {self.lease_seconds:g}, too short for a download of "
+                f"DOWNLOAD_TIMEOUT {self.download_timeout:g} s; make it {least:g} or more.",
+            )
+        if self.recrawl_min_interval > self.recrawl_max_interval:
+            raise BadSetting(
+                "RECRAWL_MAX_INTERVAL"
+                if self.recrawl_max_interval < 3600
+                else "RECRAWL_MIN_INTERVAL",
+                f"RECRAWL_MIN_INTERVAL ({self.recrawl_min_interval:g}) is above "
+                f"RECRAWL_MAX_INTERVAL ({self.recrawl_max_interval:g}); change one of them.",
+            )
+
+    @property
+    def lease_seconds(self) -> float:
+        return self.frontier_lease_seconds or max(60.0, math.ceil(self.download_timeout + 30))
+
+    @property
+    def agent(self) -> str:
+        """The User-Agent header."""
+        contact = f" (+{self.crawl_contact})" if self.crawl_contact else ""
+        return self.user_agent or f"crawler_project/{__version__}{contact}"
+
+    @property
+    def robots_agent(self) -> str:
+        return product_name(self.robotstxt_user_agent or self.agent)
+
+    @property
+    def shape_limits(self) -> ShapeLimits:
+        return ShapeLimits(
+            max_length=self.urllength_limit,
+            max_segments=self.trap_max_segments,
+            max_parameters=self.trap_max_parameters,
+            max_depth=self.depth_limit,
+        )
+
+    @property
+    def revisit_limits(self) -> Limits:
+        least, most = self.recrawl_min_interval, self.recrawl_max_interval
+        return Limits(least, min(max(self.recrawl_first_interval, least), most), most)
+
+    def archive_settings(self, crawl: str) -> ArchiveSettings:
+        return ArchiveSettings(
+            crawl=crawl,
+            spool=self.crawl_dir / "spool",
+            store=self.warc_store or str(self.crawl_dir / "warc"),
+            aws=self.aws,
+            max_bytes=self.warc_max_bytes,
+            max_seconds=self.warc_max_seconds,
+            retention_days=self.warc_retention_days,
+            min_free_bytes=self.warc_min_free_bytes,
+            contact=self.crawl_contact or "",
+            user_agent=self.agent,
+        )
+
+
+def _aws_settings(settings: BaseSettings) -> AwsSettings:
+    def flag_or_text(name: str) -> Any:
+        value = settings.get(name)
+        try:
+            return _flag(value)
+        except ValueError:
+            return value
+
+    return AwsSettings(
+        access_key_id=settings.get("AWS_ACCESS_KEY_ID"),
+        secret_access_key=settings.get("AWS_SECRET_ACCESS_KEY"),
+        session_token=settings.get("AWS_SESSION_TOKEN"),
+        endpoint_url=settings.get("AWS_ENDPOINT_URL"),
+        region_name=settings.get("AWS_REGION_NAME"),
+        use_ssl=flag_or_text("AWS_USE_SSL"),
+        verify=flag_or_text("AWS_VERIFY"),
+    )

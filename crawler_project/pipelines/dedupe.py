@@ -1,0 +1,56 @@
+"""Finds out whether a page copies another."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from crawler_project.items import Page
+from crawler_project.middlewares.base import SchedulerPart
+from crawler_project.worker.visit import Copy, Reading, Visit
+
+
+class DedupePipeline(SchedulerPart):
+    """It only marks a duplicate, which must still reach the archive."""
+
+    async def process_item(self, item: Any) -> Any:
+        visit = self.scheduler.pages.get(item) if isinstance(item, Page) else None
+        if visit and visit.reading:
+            visit.copy = await self._find_original(visit, visit.reading)
+            visit.compared = True
+        return item
+
+    async def _find_original(self, visit: Visit, reading: Reading) -> Copy | None:
+        index, memory, page = self.context.duplicates, visit.memory, visit.lease.reference
+        # A page that is not handed on must not be an original, or nobody would get its text.
+        visit.indexed = not reading.noindex
+        if memory.indexed and memory.body:
+            if visit.indexed and memory.body.digest == visit.digest and not memory.duplicate_of:
+                return None
+            await index.forget(page, memory.body.digest, memory.simhash)
+        if not visit.indexed:
+            return None
+        if reading.canonical:
+            canonical = self.context.frontier.locator.reference(reading.canonical)
+            if await index.holds(canonical, visit.digest, reading.print):
+                visit.indexed = False
+                return await self._copy_of(visit, canonical, "canonical")
+        match = await index.claim(page, visit.digest, reading.print)
+        if match is None:
+            return None
+        return await self._copy_of(visit, match.page, "exact" if match.exact else "near")
+
+    async def _copy_of(self, visit: Visit, reference: bytes, kind: str) -> Copy | None:
+        assert visit.reading
+        record = await self.context.frontier.look_up(reference)
+        if record is None:
+            return None
+        theirs = self.context.recall(record.memory)
+        if theirs.canonical == visit.lease.key and kind != "canonical":
+            # The page that came first names this one as its canonical.
+            page, index = visit.lease.reference, self.context.duplicates
+            await index.promote(page, reference, visit.digest, visit.reading.print)
+            return None
+        is_same_body = theirs.body is not None and theirs.body.digest == visit.digest
+        return Copy(
+            reference, record.url, kind, theirs.original(record.url) if is_same_body else None
+        )

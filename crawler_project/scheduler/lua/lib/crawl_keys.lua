@@ -1,0 +1,13 @@
+-- The frontier's keys that the whole crawl shares.
+local key = {
+  manifest = P .. 'manifest', -- hash: what is fixed for the crawl, and its latest settings
+  workers = P .. 'workers',   -- hash: worker -> when it was last heard, and what it said
+  loaders = P .. 'loaders',   -- sorted set: worker -> until when it counts as loading seeds
+  control = P .. 'control',   -- hash: what workers watch; `revision` rises with every change
+  steering = P .. 'steering', -- string that expires: someone has just tuned the revisit price
+  log = P .. 'log',           -- stream: one event an attempt
+  totals = P .. 'totals',     -- hash: outcomes, and links refused before they reached Redis
+  logged = P .. 'logged:',    -- string for a batch, that expires: it is in the log
+  budget = P .. 'budget',     -- string: pages counted against BUDGET_PAGES
+  promised = P .. 'promised', -- sorted set: fetch id -> when it was promised a place in that
+}

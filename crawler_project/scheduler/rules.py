@@ -1,0 +1,39 @@
+"""The settings that the frontier's scripts go by. The latest worker to start sets them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from crawler_project.config import Config, Scope
+
+# For crawls that follow every link they find. A spider's own requests have no such limits.
+HOST_PAGES = 100_000
+HOST_WAITING = 100_000
+DOMAIN_HOSTS = 1_000
+DOMAIN_PAGES = 100
+
+
+def milliseconds(seconds: float) -> int:
+    """Rounded up, as every wait must be."""
+    return math.ceil(round(seconds * 1000, 6))
+
+
+def partition_rules(config: Config, scope: Scope, *, default_budgets: bool) -> dict[str, Any]:
+    def budget(given: int | None, default: int) -> int | None:
+        return given or (default if default_budgets else None)
+
+    return {
+        "scope": scope,
+        "delay_ms": milliseconds(config.politeness_delay),
+        "delay_factor": config.politeness_delay_factor,
+        "backoff_ms": milliseconds(config.politeness_backoff),
+        "max_wait_ms": milliseconds(config.crawl_max_wait),
+        "lease_ms": milliseconds(config.lease_seconds),
+        "revisit_share": config.recrawl_share,
+        "revisit_min_ms": milliseconds(config.recrawl_min_interval),
+        "host_pages": budget(config.budget_host_pages, HOST_PAGES),
+        "host_waiting": budget(config.budget_host_waiting, HOST_WAITING),
+        "domain_hosts": budget(config.budget_domain_hosts, DOMAIN_HOSTS),
+        "domain_pages": budget(config.budget_domain_pages, DOMAIN_PAGES),
+    }

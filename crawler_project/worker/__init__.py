@@ -1,0 +1,1 @@
+"""One crawling process: what it does between a lease and its ack, and how it reports."""

@@ -1,0 +1,137 @@
+"""A worker's regular chores: saying that it lives, hearing news, and minding the others."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import re
+import time
+from collections.abc import Awaitable, Callable
+
+from crawler_project.errors import SetupError
+from crawler_project.policy.revisit import next_price
+from crawler_project.scheduler.connection import Unavailable
+from crawler_project.scheduler.manifest import list_crawls
+from crawler_project.scheduler.roster import News, Price, Report
+from crawler_project.scheduler.server import Server
+from crawler_project.worker.context import Context
+
+logger = logging.getLogger(__name__)
+
+BEAT_SECONDS = 0.5
+_STEER_SECONDS = 10.0
+_REGISTER_SECONDS = 10.0
+
+
+async def every(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+    """Run a chore for ever. One that meets an outage waits for its next time."""
+    while True:
+        await asyncio.sleep(seconds)
+        try:
+            await chore()
+        except Unavailable:
+            continue
+
+
+class Heartbeat:
+    def __init__(
+        self,
+        context: Context,
+        server: Server,
+        report: Callable[[], Report],
+        wake: Callable[[], None],
+    ) -> None:
+        self._context, self._server, self._report, self._wake = context, server, report, wake
+        self._revision = -1
+        self._heard_since = time.monotonic()
+        self._steer_seconds = min(_STEER_SECONDS, context.config.revisit_limits.first_seconds)
+        self.outage = ""  # why Redis does not answer
+        self.loaders = 0
+
+    def start(self) -> None:
+        start, config = self._context.tasks.start, self._context.config
+        start(every(BEAT_SECONDS, self._beat_or_complain))
+        start(every(_REGISTER_SECONDS, self.register))
+        start(every(min(30.0, config.warc_orphan_seconds / 4), self._mind_orphans))
+
+    async def beat(self) -> None:
+        context, asked_at = self._context, time.monotonic()
+        news = await context.roster.beat(
+            context.name, self._report(), revision=self._revision, steer_seconds=self._steer_seconds
+        )
+        context.clock.set(news.now, asked_at)
+        self.loaders = news.loaders
+        if news.price:
+            context.price = news.price.value
+        if news.excluded is not None:
+            context.excluded = [re.compile(pattern) for pattern in news.excluded]
+            self._revision = news.revision
+            self._wake()
+        if news.steer:
+            context.tasks.start(self._steer(news))
+
+    async def register(self, *, running: bool = True) -> dict[str, float]:
+        frontier = self._context.frontier
+        return await list_crawls(frontier.connection, name=frontier.keys.name, running=running)
+
+    async def recover_orphans(self) -> None:
+        """Queue again the pages in unsealed files of workers that have long been silent."""
+        context = self._context
+        # Files first: whoever registered one of them has been heard by now.
+        files = await context.archive.catalog.unsealed() if context.archive else {}
+        members = await context.roster.members()
+        limit = context.config.warc_orphan_seconds
+        present = {member.name for member in members if member.silent_seconds <= limit}
+        for file, worker in files.items():
+            if worker not in present and context.archive:
+                pages = await context.frontier.refetch_file(file)
+                await context.archive.catalog.abandon(file)
+                logger.warning(
+                    "%s never reached the store; %d pages are fetched again.", file, pages
+                )
+        gone = [
+            member.name
+            for member in members
+            if member.name not in present
+            or (member.report.stopped and member.name not in files.values())
+        ]
+        if gone:
+            await context.roster.members(forget=gone)
+
+    async def _mind_orphans(self) -> None:
+        # After an outage everyone has been silent, so give the others time to be heard.
+        if not self.outage and time.monotonic() - self._heard_since > 4 * BEAT_SECONDS:
+            await self.recover_orphans()
+
+    async def _beat_or_complain(self) -> None:
+        try:
+            await self.beat()
+        except Unavailable as error:
+            if not self.outage:
+                logger.warning("Redis does not answer (%s); waiting for it.", error)
+            self.outage = str(error)
+            try:
+                await self._server.revive()
+            except SetupError as failure:
+                self.outage = str(failure)
+        else:
+            if self.outage:
+                logger.warning("Redis answers again.")
+                self.outage, self._heard_since = "", time.monotonic()
+
+    async def _steer(self, news: News) -> None:
+        context = self._context
+        try:
+            survey = await context.frontier.survey()
+            revisits, value = survey.counts.get("revisited", 0), context.price
+            if news.price and (elapsed_seconds := news.now - news.price.set_at) > 0:
+                value = next_price(
+                    value,
+                    backlog=survey.revisit_backlog,
+                    revisits_per_second=(revisits - news.price.revisits) / elapsed_seconds,
+                    elapsed_seconds=elapsed_seconds,
+                    limits=context.config.revisit_limits,
+                )
+            await context.roster.set_price(Price(value, news.now, revisits))
+        except Unavailable:
+            return

@@ -1,0 +1,136 @@
+"""Decides when to ask which partition for how many leases."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import random
+import time
+from collections.abc import Callable
+
+from crawler_project.scheduler.connection import Unavailable
+from crawler_project.scheduler.frontier import MOST_LEASES_A_CALL
+from crawler_project.scheduler.messages import Grant
+from crawler_project.worker.context import Context
+
+# Between two calls to one partition, so that hosts that come due together share a call.
+GAP_SECONDS = 0.015
+# A worker knows when its own hosts come due. It finds those of others by polling, this often.
+IDLE_CALLS_A_SECOND = 32
+IDLE_SECONDS = 0.25
+RETRY_SECONDS = 0.25
+# A call this old is stuck on a dead server, and the others may use the room it reserved.
+STUCK_SECONDS = 0.5
+# Above this, a turn of the event loop is so slow that clearances would go void.
+SLOW_TURN_SECONDS = 0.02
+LEAST_BATCH, MOST_BATCH, LEAST_A_CALL = 8, 256, 8
+
+
+class Leaser:
+    """`room()` says how many downloads could start now; `take` receives each grant."""
+
+    def __init__(
+        self, context: Context, room: Callable[[], int], take: Callable[[Grant], None]
+    ) -> None:
+        self._context, self._room, self._take = context, room, take
+        partitions = context.frontier.partitions
+        self._idle_seconds = max(IDLE_SECONDS, len(partitions) / IDLE_CALLS_A_SECOND)
+        self._next_at = [0.0] * len(partitions)
+        self._asked_at = [0.0] * len(partitions)
+        self._asking: dict[int, int] = {}  # partition -> leases asked for
+        self._batch = 32.0  # the most leases asked for at one time
+        self._loop = asyncio.get_running_loop()
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_at = math.inf
+        self._running = False
+        self.starved = False  # there was room, and no host was ready
+
+    @property
+    def idle(self) -> bool:
+        return not self._asking
+
+    def start(self) -> None:
+        self._running = True
+        self.poke()
+
+    def stop(self) -> None:
+        self._running = False
+
+    def expect(self, partition: int, seconds: float) -> None:
+        """A partition will have work in so many seconds."""
+        at = max(time.monotonic() + seconds, self._asked_at[partition] + GAP_SECONDS)
+        if at < self._next_at[partition]:
+            self._next_at[partition] = at
+            self._wake_at(at)
+
+    def expect_all(self) -> None:
+        for partition in self._context.frontier.partitions:
+            self.expect(partition, 0)
+
+    def poke(self) -> None:
+        """There may be room again."""
+        if not self.starved:
+            self._wake_at(0)
+
+    def slow_down(self) -> None:
+        self._batch = max(LEAST_BATCH, self._batch * 0.75)
+
+    def _wake_at(self, at: float) -> None:
+        if self._running and at < self._timer_at:
+            if self._timer:
+                self._timer.cancel()
+            self._timer_at = at
+            self._timer = self._loop.call_later(max(0, at - time.monotonic()), self._ask_due)
+
+    def _ask_due(self) -> None:
+        self._timer, self._timer_at = None, math.inf
+        if not self._running:
+            return
+        now, next_at = time.monotonic(), self._next_at
+        reserved = sum(
+            n for p, n in self._asking.items() if now - self._asked_at[p] < STUCK_SECONDS
+        )
+        room = min(self._room(), int(self._batch)) - reserved
+        due = [p for p, at in enumerate(next_at) if at <= now and p not in self._asking]
+        due.sort(key=self._asked_at.__getitem__)
+        share = min(MOST_LEASES_A_CALL, max(LEAST_A_CALL, room // max(len(due), 1)))
+        self.starved = room > 0
+        for partition in due:
+            if room <= 0:
+                self.starved = False
+                break
+            self._asking[partition] = min(share, room)
+            self._asked_at[partition], next_at[partition] = now, math.inf
+            self._context.tasks.start(self._ask(partition))
+            room -= share
+        # Without room, a poke or an answer comes sooner than this.
+        waiting = [at for at in next_at if at > now] if self.starved else []
+        self._wake_at(min(waiting, default=now + RETRY_SECONDS))
+
+    async def _ask(self, partition: int) -> None:
+        context = self._context
+        try:
+            grant = await context.frontier.lease(
+                partition,
+                self._asking[partition],
+                due_by=context.due_by,
+                may_discover=not context.budget.exhausted,
+            )
+        except Unavailable:
+            self.expect(partition, RETRY_SECONDS)
+        else:
+            idle_seconds = self._idle_seconds * random.uniform(0.9, 1.1)
+            self.expect(partition, min(grant.wait_seconds, idle_seconds))
+            self._take(grant)
+            if grant.leases:
+                self._loop.call_soon(self._pace, time.monotonic())
+        finally:
+            del self._asking[partition]
+        self._wake_at(min(self._next_at) if self.starved else 0)
+
+    def _pace(self, turn_began: float) -> None:
+        """Lease less while the event loop lags, and more again when it keeps up."""
+        if time.monotonic() - turn_began > SLOW_TURN_SECONDS:
+            self._batch = max(LEAST_BATCH, self._batch * 0.9)
+        else:
+            self._batch = min(MOST_BATCH, self._batch + 1)

@@ -1,0 +1,94 @@
+"""Decides which of the addresses that a page names go to the frontier."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from crawler_project.items import Link, Page
+from crawler_project.parse.html import Document
+from crawler_project.policy import shapes
+from crawler_project.policy.importance import Target
+from crawler_project.policy.priority import importance_factor
+from crawler_project.policy.urls import Address, BadUrl
+from crawler_project.worker.context import Context
+from crawler_project.worker.visit import Visit
+
+
+@dataclass(frozen=True, slots=True)
+class LinkHooks:
+    """A spider's say in the matter. None stands for a hook that it left alone."""
+
+    pattern_refusal: Callable[[str], str | None] | None = None
+    should_follow: Callable[[Link], bool] | None = None
+    link_priority: Callable[[Link, Page], float] | None = None
+
+
+class LinkFilter:
+    def __init__(self, context: Context, hooks: LinkHooks) -> None:
+        self._context, self._hooks = context, hooks
+        self._limits = context.config.shape_limits
+
+    def passes(
+        self,
+        visit: Visit,
+        address: Address,
+        depth: int,
+        *,
+        link: Link | None = None,
+        listed: bool = False,
+        is_page: bool = True,
+    ) -> bool:
+        """A refusal is counted under its rule. The spider is asked about pages only."""
+        context, hooks = self._context, self._hooks
+        rule = shapes.refusal(address, depth, self._limits, listed=listed)
+        if not rule and context.excluded and context.is_excluded(address.url):
+            rule = "excluded"
+        if not rule and is_page and hooks.pattern_refusal:
+            rule = hooks.pattern_refusal(address.url)
+        if not rule and is_page and hooks.should_follow:
+            rule = None if hooks.should_follow(link or Link(address.url)) else "spider"
+        if rule:
+            visit.refused[rule] += 1
+        return not rule
+
+    def resolve(
+        self, visit: Visit, href: str, base: str, encoding: str = "utf-8"
+    ) -> Address | None:
+        try:
+            return self._context.normaliser.resolve(href, base, encoding)
+        except BadUrl:
+            visit.refused["not-fetchable"] += 1
+            return None
+
+    def targets(
+        self, visit: Visit, document: Document, base: str, page: Page
+    ) -> tuple[list[Target], list[float] | None]:
+        """The links to follow and the spider's factors on them. Fills in `page.links` too."""
+        hooks, depth = self._hooks, visit.lease.depth + 1
+        domain_of = self._context.frontier.locator.domain
+        wants_links = hooks.should_follow or hooks.link_priority
+        followed: list[tuple[Target, Link | None]] = []
+        listed: dict[bytes, str] = {}
+        decided = {visit.lease.key}
+        for anchor in document.anchors:
+            address = self.resolve(visit, anchor.href, base, document.encoding)
+            if address is None:
+                continue
+            listed.setdefault(address.key, address.url)
+            if anchor.nofollow or document.nofollow:
+                visit.refused["nofollow"] += 1
+            elif address.key not in decided:
+                link = (
+                    Link(address.url, anchor.text, False, anchor.in_main) if wants_links else None
+                )
+                if self.passes(visit, address, depth, link=link):
+                    decided.add(address.key)
+                    followed.append(
+                        (Target(address, domain_of(address.host), anchor.in_main), link)
+                    )
+        page.links = list(listed.values())
+        factors = None
+        if priority := hooks.link_priority:
+            factors = [importance_factor(priority(link, page)) for _, link in followed if link]
+        return [target for target, _ in followed], factors

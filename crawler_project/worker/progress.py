@@ -1,0 +1,133 @@
+"""The progress line and the closing summary, as text."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from crawler_project.scheduler.messages import Survey
+
+# Why a host's URLs are left for a later run.
+PARKED_REASONS = {
+    "errors": "backed off after errors",
+    "no-such-host": "whose name does not resolve",
+    "robots-unavailable": "whose robots.txt cannot be fetched",
+    "robots-redirect": "whose robots.txt has moved to a host that does not answer",
+    "long-wait": "asking for a wait of over 15 minutes",
+    "blocked": "blocked by an operator",
+    "host-budget": "over the page budget of a host",
+    "domain-allowance": "over the allowance of a domain that few link to",
+    "crawl-budget": "beyond BUDGET_PAGES",
+}
+
+
+def duration(seconds: float) -> str:
+    whole = round(seconds)
+    if whole < 60:
+        return f"{whole} s"
+    if whole < 3600:
+        return f"{whole // 60} min {whole % 60} s"
+    if whole < 48 * 3600:
+        return f"{whole // 3600} h {whole % 3600 // 60} min"
+    return f"{whole // 86_400:,} days"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(counts: Mapping[str, int]) -> str:
+    ranked = sorted(counts.items(), key=lambda each: -each[1])
+    return ", ".join(f"{number:,} {name}" for name, number in ranked)
+
+
+def progress_line(
+    survey: Survey, pages_per_second: float, *, starved: bool, trouble: str, seeds: int | None
+) -> str:
+    """The figures are the whole crawl's. `seeds`: how many are loaded, while more are to come."""
+    pages = survey.counts.get("fetched", 0) + survey.counts.get("revisited", 0)
+    waiting = survey.waiting + survey.revisit_backlog
+    to_go = waiting - sum(survey.under("parked-urls").values())
+    parts = [counted(pages, "page"), f"{pages_per_second:,.1f}/s", f"{waiting:,} waiting"]
+    if seeds is not None:
+        parts.append(f"{counted(seeds, 'seed')} loaded so far")
+    elif to_go > 0 and pages_per_second > 0:
+        seconds = max(to_go / pages_per_second, survey.longest_queue_seconds)
+        parts.append(f"{duration(seconds)} left or more")
+    if trouble:
+        parts.append(f"waiting: {trouble}")
+    elif survey.paused:
+        parts.append("paused by an operator")
+    elif survey.quiet_seconds:
+        parts.append(f"Redis changed, so hosts rest for {duration(survey.quiet_seconds)}")
+    elif starved and to_go > 0:
+        hosts = survey.resting_hosts + survey.ready_hosts + survey.leased
+        parts.append(f"limited by politeness ({counted(hosts, 'host')})")
+    return ", ".join(parts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    crawl: str
+    finished: bool
+    seconds: float
+    pages: int  # that this worker got
+    outcomes: Mapping[str, int]
+    refused: Mapping[str, int]
+    survey: Survey | None  # None if Redis did not answer
+    archive: str | None
+    stored_files: int
+    stored_bytes: int
+    unstored_files: int  # in some worker's spool
+
+    def text(self) -> str:
+        rate = self.pages / max(self.seconds, 0.001)
+        lines = [
+            f"Crawl '{self.crawl}' {'finished' if self.finished else 'stopped'}: "
+            f"{counted(self.pages, 'page')} in {duration(self.seconds)} ({rate:,.1f} a second)."
+        ]
+        rows = {
+            "Outcomes": [listed(self.outcomes)] if self.outcomes else [],
+            "Refused": [f"{listed(self.refused)} (links)"] if self.refused else [],
+            "Left": self._left(),
+            "Archive": self._archive(),
+        }
+        for label, texts in rows.items():
+            lines += [f"  {'' if n else label:<9} {text}" for n, text in enumerate(texts)]
+        if (
+            self.finished
+            and not self.outcomes
+            and self.survey
+            and self.survey.counts.get("fetched")
+        ):
+            lines.append(
+                "Nothing was left to fetch. To start afresh, run `scrapy frontier reset`, "
+                "or set another CRAWL_NAME."
+            )
+        return "\n".join(lines)
+
+    def _left(self) -> list[str]:
+        survey = self.survey
+        if survey is None:
+            return ["unknown: Redis does not answer"]
+        hosts, urls = survey.under("parked-hosts"), survey.under("parked-urls")
+        left = [
+            f"{counted(number, 'URL')} on {counted(hosts[cause], 'host')} "
+            + PARKED_REASONS.get(cause, cause)
+            for cause, number in urls.items()
+        ]
+        queued = survey.waiting + survey.counts.get("due", 0)
+        if waiting := queued + survey.leased - sum(urls.values()):
+            left.insert(0, f"{counted(waiting, 'URL')} waiting; run the same command to go on")
+        if due := survey.revisit_backlog - survey.counts.get("due", 0):
+            left.append(f"{counted(due, 'revisit')} that came due during this run")
+        return left or ["nothing"]
+
+    def _archive(self) -> list[str]:
+        if self.archive is None:
+            return []
+        size = f"{counted(self.stored_files, 'new file')}, {self.stored_bytes / 1e6:,.1f} MB"
+        lines = [f"{self.archive} ({size})"]
+        if self.unstored_files:
+            lines.append(f"{counted(self.unstored_files, 'more file')} in workers' spools")
+        return lines

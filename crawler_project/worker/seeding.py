@@ -1,0 +1,106 @@
+"""Streams seeds into the frontier while the crawl runs."""
+
+from __future__ import annotations
+
+import asyncio
+import ipaddress
+import itertools
+import logging
+from collections import Counter
+from collections.abc import Iterator
+
+from crawler_project.errors import SetupError
+from crawler_project.parse.seeds import BadSeed, Seed
+from crawler_project.policy import shapes
+from crawler_project.policy.addresses import is_public
+from crawler_project.policy.importance import SEED_IMPORTANCE
+from crawler_project.policy.priority import importance_factor
+from crawler_project.policy.urls import Address
+from crawler_project.scheduler.frontier import Frontier
+from crawler_project.scheduler.messages import Entry
+
+logger = logging.getLogger(__name__)
+
+_SEEDS_A_BATCH = 1024
+_MOST_REPORTED = 20
+
+
+def seed_entry(address: Address, priority: float | None = None, *, typed: bool = True) -> Entry:
+    """`typed`: the operator wrote it, so a local host may be fetched on this port."""
+    return Entry(
+        address,
+        SEED_IMPORTANCE * importance_factor(priority or 0),
+        seed=True,
+        trusted=typed and _is_local(address.host),
+        set_importance=priority is not None,
+    )
+
+
+def _is_local(host: str) -> bool:
+    if ":" not in host and not host[-1].isdigit():
+        return host == "localhost"
+    try:
+        return not is_public(str(ipaddress.ip_address(host)))
+    except ValueError:
+        return False
+
+
+class SeedLoader:
+    def __init__(
+        self,
+        seeds: Iterator[Seed | BadSeed],
+        limits: shapes.ShapeLimits,
+        priority: float | None = None,
+    ) -> None:
+        self._seeds, self._limits, self._priority = seeds, limits, priority
+        self._first_bad: BadSeed | None = None
+        self.counts: Counter[str] = Counter()  # "admitted", "known", "bad"
+        self._batch = self._read_batch()
+
+    @property
+    def loading(self) -> bool:
+        return bool(self._batch)
+
+    def no_seed_error(self) -> SetupError:
+        cure = "give addresses, or a file of them, as in: -a seeds=https://example.org/"
+        if bad := self._first_bad:
+            return SetupError(f"No usable seed (line {bad.line}, {bad.text}: {bad.reason}); {cure}")
+        return SetupError(f"This crawl has no seeds yet; {cure}")
+
+    async def load(self, frontier: Frontier, most_batches: int | None = None) -> None:
+        for _ in itertools.islice(itertools.count(), most_batches):
+            if not self._batch:
+                break
+            adding = asyncio.ensure_future(frontier.add(self._batch))
+            try:
+                # Three turns of the loop send the batch, so Redis works while the next is read.
+                for _ in range(3):
+                    await asyncio.sleep(0)
+                following = self._read_batch()
+                self.counts.update(await adding)
+            finally:
+                adding.cancel()
+            self._batch = following
+
+    def _read_batch(self) -> list[Entry]:
+        batch: list[Entry] = []
+        for seed in self._seeds:
+            if isinstance(seed, BadSeed):
+                self._report(seed)
+            elif rule := shapes.refusal(seed.address, 0, self._limits, listed=True):
+                self._report(
+                    BadSeed(seed.line, seed.address.url[:200], f"the rule {rule} refuses it")
+                )
+            else:
+                batch.append(seed_entry(seed.address, self._priority))
+                if len(batch) == _SEEDS_A_BATCH:
+                    break
+        return batch
+
+    def _report(self, bad: BadSeed) -> None:
+        self._first_bad = self._first_bad or bad
+        self.counts["bad"] += 1
+        level = logging.WARNING if self.counts["bad"] <= _MOST_REPORTED else logging.INFO
+        logger.log(level, "Seed on line %d is left out: %s (%s)", bad.line, bad.text, bad.reason)
+        if self.counts["bad"] == _MOST_REPORTED:
+            logger.warning("Further bad seeds are listed at LOG_LEVEL=INFO.")
