@@ -46,7 +46,6 @@ class Shipper:
         self._worker = worker
         self._on_stored = on_stored
         self._contents: dict[str, Contents] = {}
-        self._adopted: set[str] = set()
         self._too_new: set[str] = set()
         self._wake = asyncio.Event()
         self._retry_now = asyncio.Event()
@@ -82,16 +81,11 @@ class Shipper:
             await _wait(self._wake, _SIBLING_POLL_SECONDS if self.owed else sweep_seconds)
 
     async def adopt_orphans(self) -> None:
-        """Answer for dead workers' files, lest their pages be given up while the store is down."""
-        files = await off_loop(self._spool.files)
-        self._adopted.intersection_update(files)
-        for file in files:
-            if file in self._adopted or file in self.owed or file in self._too_new:
-                continue
-            if warc := await off_loop(self._spool.claim, file):
+        """Answer for all waiting files, lest their pages be given up while the store is down."""
+        for file in await off_loop(self._spool.files):
+            if file not in self._too_new and (warc := await off_loop(self._spool.claim, file)):
                 with warc:
                     await self._catalog.hand_over(file, self._worker)
-                self._adopted.add(file)
                 self._sweep_soon()
 
     def _sweep_soon(self) -> None:

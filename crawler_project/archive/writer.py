@@ -72,6 +72,7 @@ class Archive:
         self._store = open_store(settings)
         self._shipper = Shipper(self._spool, self._store, self.catalog, worker, on_stored)
         self._file: OpenFile | None = None
+        self._opened_at = 0.0
         self._locked: set[OpenFile] = set()
         self._file_tasks: set[asyncio.Task[None]] = set()
         self._chores: list[asyncio.Task[None]] = []
@@ -227,7 +228,8 @@ class Archive:
         if not self._accepting:
             raise NotSynced("the archive is not open")
         if self._file is None or self._file.sealed:
-            now = self._clock()
+            # Files are stored in the order of their names, so each gets a later millisecond.
+            now = self._opened_at = max(self._clock(), self._opened_at + 0.002)
             name = self._settings.new_file_name(now)
             info = warcinfo(name, self._settings, self._worker, now)
             self._file = OpenFile(name, info, self._spool, self._register)
