@@ -155,6 +155,7 @@ class Connection(asyncio.Protocol):
                     await self._writable.wait()
                     visit.status, last_moment = wire.status, time.monotonic()
                     self.transport.write(step)
+                    await asyncio.sleep(0)  # or an endless answer would starve the other sites
                 else:
                     await asyncio.sleep(step)
                     last_moment = time.monotonic()

@@ -2,6 +2,7 @@ import asyncio
 import gzip
 import hashlib
 import http.client
+import itertools
 import re
 import socket
 import ssl
@@ -152,7 +153,10 @@ def test_answers_that_are_whole_but_awkward(web):
     assert (raw.reason, raw.body) == ("P\xe1gina", b"late")
 
 
-@pytest.mark.parametrize("route", [faults.hang(), faults.endless(), faults.slow(600, Answer())])
+@pytest.mark.parametrize(
+    "route",
+    [faults.hang(), faults.endless(), faults.slow(600, Answer()), Wire(itertools.repeat(b"x"))],
+)
 def test_a_visit_ends_no_later_than_the_client_hangs_up(web, route):
     site = web.site()
     site["/"] = route
