@@ -56,6 +56,14 @@ class DownloadHandler(BaseDownloadHandler):
         handler: Self = cls._open[crawler]
         return handler
 
+    @classmethod
+    def cut_downloads(cls, crawler: Crawler) -> None:
+        """End every download under way as if it had timed out, so that the process can stop."""
+        handler = cls._open.get(crawler)
+        for timeout in handler._network.timeouts if handler else ():
+            if not timeout.expired():
+                timeout.reschedule(0)
+
     def __init__(self, crawler: Crawler, *, connect_seconds: float = CONNECT_SECONDS) -> None:
         super().__init__(crawler)
         settings = crawler.settings

@@ -6,7 +6,7 @@ import asyncio
 import ssl
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv6Address
 from typing import Protocol
 
@@ -32,6 +32,7 @@ class Network:
     dialer: Dialer
     large_bodies: asyncio.Semaphore
     connect_seconds: float
+    timeouts: set[asyncio.Timeout] = field(default_factory=set)  # of the transfers under way
 
 
 class Watcher(Protocol):
@@ -73,8 +74,10 @@ class Transfer:
         """Raises only TurnMissed or a cancellation. The socket is idle or closed afterwards."""
         started = time.monotonic()
         deadline = min(started + seconds, self._plan.finish_by)
+        timeout = asyncio.timeout(deadline - started)
+        self._network.timeouts.add(timeout)
         try:
-            async with asyncio.timeout(deadline - started):
+            async with timeout:
                 await self._converse(route)
         except TimeoutError as error:
             if isinstance(error, TooLate) and not error.sent_bytes:
@@ -99,6 +102,7 @@ class Transfer:
             self._fail(Outcome.CONNECTION_LOST, "the download was cancelled", "unspecified")
             raise
         finally:
+            self._network.timeouts.discard(timeout)
             self._hang_up(route)
             self._record(time.monotonic() - started)
         if self.exchange.raw_body:
