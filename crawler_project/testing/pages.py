@@ -7,14 +7,17 @@ from collections.abc import Iterable
 from html import escape
 
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
-_WORDS = [first + second for first in _SYLLABLES for second in _SYLLABLES]
+_ENDINGS = ("", "n", "ter", "ling", "ration")
+_WORDS = [first + second + end for first in _SYLLABLES for second in _SYLLABLES for end in _ENDINGS]
 _SENTENCE_WORDS = 12
 _PARAGRAPH_SENTENCES = 6
 
 
 def made_up_text(key: str, words: int = 300) -> str:
     """Sentences of invented words, with a blank line between paragraphs."""
-    chosen = random.Random(key).choices(_WORDS, k=words)
+    # Like real prose, a text has short and long words and repeats its own: fingerprints use both.
+    chance = random.Random(key)
+    chosen = chance.choices(chance.choices(_WORDS, k=words // 3 + 20), k=words)
     sentences = [
         " ".join(chosen[start : start + _SENTENCE_WORDS]).capitalize() + "."
         for start in range(0, words, _SENTENCE_WORDS)
