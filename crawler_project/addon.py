@@ -21,6 +21,7 @@ _COMPONENTS: dict[str, dict[str, Any]] = {
         f"{_STOCK}.robotstxt.RobotsTxtMiddleware": None,  # it would bypass the host's clock
         f"{_STOCK}.httpcompression.HttpCompressionMiddleware": None,  # the handler decodes
         "crawler_project.middlewares.robots.RobotsMiddleware": 100,
+        "crawler_project.middlewares.traps.TrapMiddleware": 110,
         "crawler_project.middlewares.conditional.ConditionalMiddleware": 980,
         "crawler_project.middlewares.address.AddressMiddleware": 990,
         # Last, because a clearance is void after a quarter of a second.

@@ -6,6 +6,7 @@ import ipaddress
 import math
 import os
 import re
+import ssl
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -96,8 +97,12 @@ def _redis_url(value: Any) -> str:
     return str(value)
 
 
-def _existing_file(value: Any) -> str:
-    return _require(str(value), Path(value).is_file())
+def _certificate_file(value: Any) -> str:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(value)
+    except OSError as error:
+        raise ValueError(value) from error
+    return str(value)
 
 
 FLAG = Kind("true or false", _flag)
@@ -133,7 +138,7 @@ class Config:
     crawl_progress_seconds: float = _setting(SECONDS, 10.0)
     dns_servers: tuple[str, ...] = _setting(_list("IP addresses or address:port", _dns_server), ())
     tls_verify: bool = _setting(FLAG, True)
-    tls_ca_file: str | None = _setting(Kind("a file of certificates", _existing_file), None)
+    tls_ca_file: str | None = _setting(Kind("a file of PEM certificates", _certificate_file), None)
 
     politeness_delay: float = _setting(_number(0, DAY_SECONDS), 1.0)
     politeness_delay_factor: float = _setting(SECONDS, 5.0)
@@ -178,6 +183,7 @@ class Config:
     user_agent: str | None = _setting(HEADER_TEXT, None)
     robotstxt_user_agent: str | None = _setting(HEADER_TEXT, None)
 
+    redis_options: Mapping[str, Any] = field(default_factory=dict, repr=False)  # for redis-py
     aws: AwsSettings = field(default_factory=AwsSettings)
 
     @classmethod

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 import scrapy
-from scrapy import Request, signals
+from pydispatch.dispatcher import getAllReceivers, liveReceivers
+from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 
 from crawler_project.errors import SetupError
@@ -45,16 +46,25 @@ class EngineHook:
         return self._slot.closing is not None
 
 
-def exit_with_error(crawler: Crawler, message: str, *, started: bool) -> None:
+def silence(crawler: Crawler, signal: object) -> None:
+    """Scrapy's own `disconnect_all` skips every other receiver: it edits the list it walks."""
+    for receiver in list(liveReceivers(getAllReceivers(crawler, signal))):
+        crawler.signals.disconnect(receiver, signal)
+
+
+def exit_with_error(crawler: Crawler, message: str) -> None:
     """End the command non-zero, with `message` as its last line and no traceback.
 
     Scrapy's commands exit non-zero after an exception, which they print, or when a crawler ends
     without a spider.
     """
 
-    def drop_spider() -> None:
-        crawler.spider = None
+    engine: Any = crawler.engine
+    after_closing = engine._spider_closed_callback
 
-    last_signal = signals.engine_stopped if started else signals.spider_closed
-    crawler.signals.connect(drop_spider, last_signal, weak=False)
+    def drop_spider(spider: Spider) -> Any:
+        crawler.spider = None
+        return after_closing(spider)
+
+    engine._spider_closed_callback = drop_spider
     atexit.register(print, f"Error: {message}", file=sys.stderr)

@@ -112,8 +112,7 @@ class Node:
                 await self._ask("SCRIPT", "LOAD", call.script.source)
                 self._loaded.add(call.script.sha)
         packed = b"".join(
-            _pack((*call.words, self._identity) if call.script else call.words)
-            for call in calls
+            _pack((*call.words, self._identity) if call.script else call.words) for call in calls
         )
         await self._link.send_packed_command(packed, check_health=False)
         answers = [await self._read() for _ in calls]

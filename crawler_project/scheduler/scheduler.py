@@ -26,7 +26,7 @@ from crawler_project.items import Outcome, Page
 from crawler_project.policy.priority import importance_factor
 from crawler_project.policy.urls import BadUrl
 from crawler_project.scheduler.connection import Unavailable
-from crawler_project.scheduler.engine_hook import EngineHook, exit_with_error
+from crawler_project.scheduler.engine_hook import EngineHook, exit_with_error, silence
 from crawler_project.scheduler.messages import Entry
 from crawler_project.scheduler.stored_requests import (
     UnstorableRequest,
@@ -170,11 +170,11 @@ class FrontierScheduler(BaseScheduler):
             raise CloseSpider("setup-error")
 
         # Nothing hears of this run, so that feed exports leave their files as they are.
-        self._crawler.signals.disconnect_all(signals.spider_opened)
-        self._crawler.signals.disconnect_all(signals.spider_closed)
+        for signal in (signals.spider_opened, signals.spider_closed, signals.engine_stopped):
+            silence(self._crawler, signal)
         self._crawler.signals.connect(close, signals.spider_opened, weak=False)
         self._console.log(f"Error: {message}")
-        exit_with_error(self._crawler, message, started=False)
+        exit_with_error(self._crawler, message)
 
     async def _close(self, reason: str) -> None:
         if not self._is_open:
@@ -183,7 +183,7 @@ class FrontierScheduler(BaseScheduler):
         failure = await self.worker.close(finished=reason == "finished") or self._failure
         if failure:
             self._console.log(f"Error: {failure}")
-            exit_with_error(self._crawler, failure, started=True)
+            exit_with_error(self._crawler, failure)
 
     def _on_done(self, request: Request) -> None:
         if visit := self._visits.pop(request, None):

@@ -32,7 +32,7 @@ class Server:
         name = "the embedded Redis" if embedded else f"REDIS_URL {_without_password(url)}"
         connection = None
         try:
-            connection = await Connection.open(url)
+            connection = await Connection.open(url, config.redis_options)
             return cls(connection, embedded, name, await _check(connection, name))
         except BaseException as error:
             if connection:

@@ -17,6 +17,7 @@ from crawler_project.worker.context import Context
 from crawler_project.worker.links import LinkFilter
 from crawler_project.worker.memory import Memory
 from crawler_project.worker.robots import conclude_errand
+from crawler_project.worker.traps import learn_from
 from crawler_project.worker.visit import Visit
 
 _GIVEN_UP = HOST_FAILURES | {Outcome.PROCESSING_ERROR, Outcome.ADDRESS_REFUSED}
@@ -53,6 +54,8 @@ async def conclude(context: Context, visit: Visit, sitemap_links: LinkFilter | N
         failed=outcome in _GIVEN_UP,
         file=visit.written.capture.position.file if visit.written else None,
     )
+    if visit.is_page and visit.exchange:
+        await learn_from(context, visit, outcome)
     changed = _has_changed(visit, outcome)
     if visit.is_page and outcome in HOST_FAILURES and lease.attempts < context.config.retry_times:
         ack = replace(ack, action="retry")

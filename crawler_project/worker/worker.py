@@ -146,6 +146,10 @@ class Worker:
         outcome = outcome_of(exchange)
         if self._is_cutting() and outcome in HOST_FAILURES and exchange.status < 300:
             visit.go_back()  # we hung up, so the host is not to blame
+        # A kept connection that the server closed just as we used it says nothing of its health.
+        is_race = (
+            exchange.reused and outcome is Outcome.CONNECTION_LOST and not visit.lease.attempts
+        )
         retry_after = None
         if exchange.status >= 300:
             header = exchange.header(b"retry-after")
@@ -157,7 +161,7 @@ class Worker:
                 visit.lease,
                 response_seconds=exchange.seconds,
                 ended_at=time.monotonic(),
-                failed=outcome in HOST_FAILURES and not visit.put_back,
+                failed=outcome in HOST_FAILURES and not (visit.put_back or is_race),
                 no_such_host=outcome is Outcome.NO_SUCH_HOST,
                 retry_after_seconds=retry_after,
             )
