@@ -42,7 +42,7 @@ class DedupePipeline(SchedulerPart):
     async def _copy_of(self, visit: Visit, reference: bytes, kind: str) -> Copy | None:
         assert visit.reading
         record = await self.context.frontier.look_up(reference)
-        if record is None:
+        if record is None:  # a failover lost it; handing a copy on is the safe mistake
             return None
         theirs = self.context.recall(record.memory)
         if theirs.canonical == visit.lease.key and kind != "canonical":

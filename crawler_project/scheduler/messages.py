@@ -161,6 +161,11 @@ class Survey:
     def waiting(self) -> int:
         return self.counts.get("waiting", 0)
 
+    @property
+    def servable_backlog(self) -> int:
+        """Due revisits, less those on hosts that are blocked, down or asking for a long wait."""
+        return self.revisit_backlog - self.counts.get("parked-due", 0)
+
     def under(self, prefix: str) -> dict[str, int]:
         return counts_under(self.counts, prefix)
 

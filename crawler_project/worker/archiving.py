@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from crawler_project.archive.records import Change, Notes
+from crawler_project.config import DAY_SECONDS
 from crawler_project.items import Outcome
 from crawler_project.policy.outcomes import outcome_of
 from crawler_project.worker.context import Context
@@ -24,7 +25,7 @@ def name_outcome(visit: Visit) -> Outcome:
     return Outcome.NOT_MODIFIED if is_same else outcome
 
 
-def change_of(visit: Visit, outcome: Outcome) -> Change | None:
+def change_of(context: Context, visit: Visit, outcome: Outcome) -> Change | None:
     """What consumers are told of this visit."""
     is_known = visit.memory.text_hash is not None
     if outcome is Outcome.GONE:
@@ -32,8 +33,14 @@ def change_of(visit: Visit, outcome: Outcome) -> Change | None:
     if visit.lease.kind == "request":
         return "new" if outcome is Outcome.FETCHED else None
     if not visit.has_news:
-        return None
+        # Its earlier entry leaves the feed with its file, and a new consumer must still find it.
+        return "new" if visit.reading and _has_outlived_retention(context, visit) else None
     return "changed" if is_known and not visit.memory.duplicate_of else "new"
+
+
+def _has_outlived_retention(context: Context, visit: Visit) -> bool:
+    days, body = context.config.warc_retention_days, visit.memory.body
+    return bool(days and body and visit.ended_at - body.captured_at > days * DAY_SECONDS)
 
 
 async def find_referrer(context: Context, visit: Visit) -> str | None:
@@ -59,7 +66,7 @@ async def archive_visit(context: Context, visit: Visit, outcome: Outcome) -> Non
         simhash=reading.print.simhash if reading else None,
         text_hash=reading.print.text_hash if reading else None,
         previous=memory.last,
-        change=change_of(visit, outcome),
+        change=change_of(context, visit, outcome),
         noindex=bool(reading and reading.noindex),
         detail=visit.detail or exchange.detail,
     )

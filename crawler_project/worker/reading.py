@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-import itertools
-from collections import OrderedDict
+import time
+from collections import Counter, OrderedDict
+from collections.abc import Iterator
 
 from crawler_project.archive.records import iso_date
 from crawler_project.items import Outcome, Page
@@ -27,6 +28,7 @@ MOST_LISTING_DEPTH = 5
 # A slower refresh is a link: the page is there to be read first.
 REFRESH_AS_REDIRECT_SECONDS = 5.0
 _ENTRIES_A_TURN = 500
+_SECONDS_A_TURN = 0.02
 _RECENT_FEEDS = 10_000
 _BIG_BODY_BYTES = 500_000
 
@@ -147,11 +149,12 @@ class Reader:
         """Add its entries piece by piece, so that neither memory nor the event loop is held."""
         assert visit.exchange
         listed = read_listing(visit.exchange.body, visit.lease.url)
-        while piece := list(itertools.islice(listed, _ENTRIES_A_TURN)):
+        while piece := _next_piece(listed):
             visit.is_listing = True
             entries = [entry for each in piece if (entry := self._entry(visit, each))]
-            for verdict in await self._context.frontier.add(entries):
-                self._context.stats.inc_value(f"frontier/listed/{verdict}")
+            for verdict, number in Counter(await self._context.frontier.add(entries)).items():
+                name = verdict if verdict in ("admitted", "known") else f"refused/{verdict}"
+                self._context.stats.inc_value(f"frontier/{name}", number)
             await asyncio.sleep(0)
 
     def _entry(self, visit: Visit, listed: listing.Entry) -> Entry | None:
@@ -178,3 +181,12 @@ class Reader:
             modified_at=listed.modified_at if believable else None,
             any_scope=listed.is_listing and address.host == lease.address.host,
         )
+
+
+def _next_piece(listed: Iterator[listing.Entry]) -> list[listing.Entry]:
+    piece, stop_at = [], time.monotonic() + _SECONDS_A_TURN
+    for entry in listed:
+        piece.append(entry)
+        if len(piece) == _ENTRIES_A_TURN or time.monotonic() > stop_at:
+            break
+    return piece

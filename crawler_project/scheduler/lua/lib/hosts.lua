@@ -78,9 +78,12 @@ local function place_host(name, host)
   if host.parked_cause then
     count('parked-hosts/' .. host.parked_cause, -1)
     count('parked-urls/' .. host.parked_cause, -host.parked_urls)
+    count('parked-due', -host.parked_due)
   end
   host.parked_cause, host.parked_urls = cause or nil, cause and host.waiting + host.due or nil
+  host.parked_due = cause and host.due or nil
   if cause then
+    count('parked-due', host.due)
     count('parked-hosts/' .. cause)
     count('parked-urls/' .. cause, host.parked_urls)
   end

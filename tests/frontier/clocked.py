@@ -1,0 +1,135 @@
+"""A frontier on a real Redis whose scripts read a clock that the test sets."""
+
+import asyncio
+import dataclasses
+import time
+from functools import cache
+
+import redis
+
+from crawler_project.config import Config
+from crawler_project.parse.robots import RobotsFile
+from crawler_project.policy.urls import Normaliser
+from crawler_project.scheduler.connection import Connection
+from crawler_project.scheduler.frontier import Frontier
+from crawler_project.scheduler.messages import Ack, Entry, PageLinks
+from crawler_project.scheduler.scripts import Script
+
+address = Normaliser().exact
+ALLOW_ALL = RobotsFile("", 0.0, ())
+
+
+@cache
+def with_test_clock(script):
+    clocked = Script(script.package, script.name)
+    clocked.source = script.source.replace("call('TIME')", "call('LRANGE', 'test-clock', 0, 1)")
+    return clocked
+
+
+class ClockedConnection(Connection):
+    async def run(self, script, *arguments, **options):
+        return await super().run(with_test_clock(script), *arguments, **options)
+
+
+class Clocked:
+    """Blocking calls. Times are seconds; keyword arguments are settings."""
+
+    def __init__(self, url, scope="all", **settings):
+        self.redis = redis.Redis.from_url(url)
+        self.redis.flushall()
+        self.run = (loop := asyncio.new_event_loop()).run_until_complete
+        self._loop = loop
+        # Ahead of the real clock, so that keys with an expiry time stay.
+        self.now_ms = (int(time.time()) + 86_400) * 1000
+        self.advance(0)
+        self.connection = self.run(ClockedConnection.open(url))
+        self._scope = scope
+        self.join(**settings)
+
+    def join(self, **settings):
+        defaults = {"FRONTIER_PARTITIONS": 2, "POLITENESS_DELAY_FACTOR": 0}
+        config = Config.from_settings(defaults | settings)
+        self.frontier = self.run(Frontier.join(self.connection, "test", config, scope=self._scope))
+
+    def close(self):
+        self.run(self.connection.close())
+        self._loop.close()
+        self.redis.close()
+
+    @property
+    def now(self):
+        return self.now_ms / 1000
+
+    def advance(self, seconds):
+        self.now_ms += round(seconds * 1000)
+        clock = self.now_ms // 1000, self.now_ms % 1000 * 1000
+        self.redis.pipeline().delete("test-clock").rpush("test-clock", *clock).execute()
+
+    def add(self, *urls, **fields):
+        return self.run(self.frontier.add([Entry(address(url), **fields) for url in urls]))
+
+    def seed(self, *urls, robots=ALLOW_ALL, **fields):
+        """Seeds whose robots.txt is known already, unless `robots` is None."""
+        for url in urls if robots else ():
+            self.robots(url, robots)
+        return self.add(*urls, seed=True, **fields)
+
+    def robots(self, url, robots=ALLOW_ALL):
+        self.run(self.frontier.store_robots(address(url), robots))
+
+    def link(self, links, source="http://source.test/", depth=1, counts=True):
+        """`links` maps URLs to importance."""
+        locator, page = self.frontier.locator, address(source)
+        targets = [(address(url), importance) for url, importance in links.items()]
+        batch = PageLinks(
+            locator.reference(page), locator.domain(page.host), depth, targets, counts
+        )
+        return self.run(self.frontier.admit([batch]))
+
+    def lease(self, count=32, **options):
+        grants = [
+            self.run(self.frontier.lease(n, count, **options)) for n in self.frontier.partitions
+        ]
+        self.poisoned = [url for grant in grants for url in grant.poisoned]
+        return [lease for grant in grants for lease in grant.leases]
+
+    def one(self):
+        (lease,) = self.lease()
+        return lease
+
+    def release(self, lease, **answer):
+        self.run(self.frontier.release(lease, **answer))
+
+    def ack(self, lease, **fields):
+        return lease.token in self.run(self.frontier.ack([Ack(lease=lease, **fields)]))
+
+    def fetch(self, lease, **fields):
+        self.release(lease)
+        assert self.ack(lease, **fields)
+
+    def drain(self, most=1000, step=1.01):
+        """Fetch until a whole step gives nothing. Returns the leases in order."""
+        done = []
+        while len(done) < most and (leases := self.lease()):
+            for lease in leases:
+                self.fetch(lease)
+            done += leases
+            self.advance(step)
+        return done
+
+    def wait_until_leased(self, *, between):
+        """Show that the next lease comes after the first time, and by the second."""
+        self.advance(between[0])
+        assert self.lease() == []
+        self.advance(between[1] - between[0])
+        return self.one()
+
+    def survey(self, **options):
+        return self.run(self.frontier.survey(**options))
+
+    def clear(self, lease, ip="127.0.0.1", **changes):
+        return self.run(self.frontier.clear(dataclasses.replace(lease, **changes), ip))
+
+
+def paths(leases):
+    return [lease.address.path for lease in leases]

@@ -1,0 +1,107 @@
+from crawler_project.items import Outcome
+from crawler_project.parse.robots import RobotsFile
+from tests.frontier.clocked import ALLOW_ALL, address, paths
+
+DAY = 86_400
+
+
+def answer(frontier, errand, robots, origin=None):
+    frontier.release(errand, failed=robots is None)
+    frontier.robots(origin or errand.url, robots)
+    frontier.ack(errand)
+
+
+def test_robots_txt_takes_the_first_turn_and_another_after_a_day(frontier):
+    frontier.seed("http://a.test/1", "http://a.test/2", robots=None)
+    errand = frontier.one()
+    assert (errand.kind, errand.url) == ("robots", "http://a.test/robots.txt")
+    answer(frontier, errand, ALLOW_ALL)
+    frontier.fetch(frontier.wait_until_leased(between=(1, 1.002)))
+    frontier.advance(DAY)
+    assert frontier.one().kind == "robots"
+
+
+def test_a_failure_defers_the_host_unless_there_is_an_older_copy(frontier):
+    frontier.seed("http://a.test/1", "http://a.test/2", robots=None)
+    answer(frontier, frontier.one(), None)
+    answer(frontier, frontier.wait_until_leased(between=(2, 2.002)), RobotsFile("rules", 0, ()))
+    frontier.advance(DAY + 1)
+    answer(frontier, frontier.one(), None)
+    lease = frontier.wait_until_leased(between=(2, 2.002))
+    assert (lease.kind, lease.robots_rules) == ("page", "rules")
+
+
+def test_a_dead_port_does_not_hold_up_the_rest_of_its_host(frontier):
+    frontier.robots("http://a.test/")
+    frontier.link({f"http://a.test:81/{n}": 0.9 for n in range(40)} | {"http://a.test/ok": 0.001})
+    for _ in range(6):
+        errand = frontier.one()
+        frontier.release(errand)
+        frontier.robots(errand.url, None)
+        frontier.ack(errand)
+        frontier.advance(1.01)
+        served = [lease for _ in range(4) for lease in frontier.lease()]
+        if served:
+            break
+    assert [lease.url for lease in served] == ["http://a.test/ok"]
+    assert frontier.survey().waiting == 40
+
+
+def test_two_hosts_whose_robots_txt_point_at_each_other_do_not_deadlock(frontier):
+    frontier.seed("http://a.test/", "http://b.test/", robots=None)
+    for errand in frontier.lease():
+        other = "b" if errand.host == "a.test" else "a"
+        frontier.release(errand)
+        frontier.add(
+            f"http://{other}.test/r.txt", kind="robots", hops=1, payload=errand.url.encode()
+        )
+        frontier.ack(errand)
+    frontier.advance(1.01)
+    hops = frontier.lease()
+    assert paths(hops) == ["/r.txt", "/r.txt"]
+    for hop in hops:
+        answer(frontier, hop, ALLOW_ALL, hop.payload.decode())
+    frontier.advance(1.01)
+    assert paths(frontier.drain()) == ["/", "/"]
+
+
+def test_long_rules_are_fetched_apart(frontier):
+    rules = "D/private\n" * 100
+    frontier.seed("http://a.test/", robots=RobotsFile(rules, 0, ()))
+    lease = frontier.one()
+    assert lease.robots_rules is None
+    stored = frontier.run(frontier.frontier.robots_rules(address(lease.url)))
+    assert stored == (lease.robots_version, rules)
+
+
+def deny_all(frontier):
+    denied = []
+    while leases := frontier.lease():
+        frontier.ack(leases[0], outcome=Outcome.ROBOTS_DENIED, asked=False)
+        denied += leases
+    return denied
+
+
+def test_refused_urls_get_another_chance_when_the_rules_change(frontier):
+    urls = [f"http://a.test/{n}" for n in range(60)]
+    closed = RobotsFile("closed", 0, ())
+    frontier.seed(*urls, robots=closed)
+    assert len(deny_all(frontier)) == 60
+
+    frontier.advance(DAY + 60)
+    answer(frontier, frontier.one(), closed)
+    frontier.advance(1.01)
+    assert len(deny_all(frontier)) == 1, "under the same rules, only one of them is looked at"
+
+    frontier.advance(DAY + 60)
+    answer(frontier, frontier.one(), ALLOW_ALL)
+    frontier.advance(1.01)
+    assert sorted(lease.url for lease in frontier.drain()) == sorted(urls)
+
+
+def test_a_refusal_under_rules_that_have_just_changed_does_not_stand(frontier):
+    frontier.seed("http://a.test/", robots=RobotsFile("closed", 0, ()))
+    lease = frontier.one()
+    frontier.robots(lease.url, ALLOW_ALL)
+    frontier.ack(lease, outcome=Outcome.ROBOTS_DENIED, asked=False)
+    assert frontier.one().robots_rules == ""
