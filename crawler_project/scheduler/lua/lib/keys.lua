@@ -28,5 +28,6 @@ local key = {
   reopening = P .. 'reopening', -- hash: origin -> how many of those get another chance
   failed = P .. 'failed',       -- set: fingerprints of URLs that were given up
   unsealed = P .. 'unsealed:',  -- hash for a spool file: fingerprint -> stored request or ''
+  ledger = P .. 'ledger:',      -- string for a host: what its URL patterns have yielded
   address = P .. 'address:',    -- string for an IP address: its clock
 }
