@@ -27,6 +27,7 @@ local key = {
   denied = P .. 'denied:',      -- list for an origin: fingerprints that its robots.txt refused
   reopening = P .. 'reopening', -- hash: origin -> how many of those get another chance
   failed = P .. 'failed',       -- set: fingerprints of URLs that were given up
+  ruled = P .. 'ruled',         -- set: hosts that have an operator's rule
   unsealed = P .. 'unsealed:',  -- hash for a spool file: fingerprint -> stored request or ''
   ledger = P .. 'ledger:',      -- string for a host: what its URL patterns have yielded
   address = P .. 'address:',    -- string for an IP address: its clock
