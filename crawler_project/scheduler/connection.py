@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import random
 import time
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Self
 
 import msgpack
@@ -21,12 +22,15 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
-from crawler_project.scheduler.node import Node, Unavailable, Word, parse_info
+from crawler_project.scheduler.node import NO_ANSWER, Node, Unavailable, Word, parse_info
 from crawler_project.scheduler.scripts import Script
 
 __all__ = ["Connection", "Unavailable"]
 
 _CONNECT_SECONDS = 3.0
+_TICK_SECONDS = 0.5
+# Counted in ticks, so that a stall of this process is not taken for one of the server.
+_SILENT_TICKS = 4
 _Server = tuple[str, int] | None  # None is the server that the URL names
 # Lua's cmsgpack knows no binary type.
 _pack = msgpack.Packer(use_bin_type=False).pack
@@ -44,11 +48,15 @@ class Connection:
         self._options: dict[str, Any] = {**(options or {}), **parse_url(url)}
         self._nodes: dict[tuple[_Server, bool], Node] = {}
         self._owners: list[_Server] = []
+        self._masters: set[_Server] = set()
         self._known: set[_Server] = {None}
         self._mapping: asyncio.Task[None] | None = None
         self.clustered = False
         self.patient = True  # cleared to make `insist` give up, when the process must stop
         self.troubled_at: float | None = None  # monotonic time of the last failed call
+        self.trouble = ""  # why that call failed
+        self.servers_met: set[str] = set()  # run ids: it grows with a restart or a failover
+        self._ticker: asyncio.TimerHandle | None = None
 
     @classmethod
     async def open(cls, url: str, options: Mapping[str, Any] | None = None) -> Self:
@@ -66,10 +74,16 @@ class Connection:
 
     async def close(self) -> None:
         self.clustered = False
+        if self._ticker:
+            self._ticker.cancel()
         if self._mapping:
             self._mapping.cancel()
         for node in list(self._nodes.values()):
             await node.close()
+
+    def is_troubled(self, seconds: float = 2.0) -> bool:
+        """Has a call failed, or been left unanswered, within this time?"""
+        return self.troubled_at is not None and time.monotonic() - self.troubled_at < seconds
 
     async def run(
         self, script: Script, tag: str, argument: Any = None, *, replicated: bool = False
@@ -101,7 +115,7 @@ class Connection:
 
     async def everywhere(self, *words: Word) -> list[Any]:
         """Send a plain command to every master."""
-        servers = set(self._owners) if self.clustered else {None}
+        servers = self._masters or {None}
         return await asyncio.gather(*(self._node(server).submit(words) for server in servers))
 
     async def infos(self) -> list[dict[str, str]]:
@@ -109,7 +123,7 @@ class Connection:
 
     async def delete_matching(self, pattern: str) -> int:
         deleted = 0
-        for server in set(self._owners) if self.clustered else {None}:
+        for server in self._masters or {None}:
             node, cursor = self._node(server), b"0"
             while True:
                 cursor, keys = await node.submit(("SCAN", cursor, "MATCH", pattern, "COUNT", 1000))
@@ -122,6 +136,8 @@ class Connection:
         return self._owners[_slot(key)] if self._owners else None
 
     def _node(self, server: _Server, replicated: bool = False) -> Node:
+        if self._ticker is None:
+            self._ticker = asyncio.get_running_loop().call_later(_TICK_SECONDS, self._tick)
         # WAIT blocks its connection, so replicated calls get one of their own.
         node = self._nodes.get((server, replicated))
         if node is None:
@@ -135,18 +151,42 @@ class Connection:
             if server:
                 options["host"], options["port"] = server
             link = options.pop("connection_class", TcpConnection)(**options)
-            node = Node(link, replicated=replicated, on_trouble=self._note_trouble)
+            node = Node(
+                link,
+                replicated=replicated,
+                on_trouble=partial(self._note_trouble, server),
+                on_connect=self.servers_met.add,
+            )
             self._nodes[server, replicated] = node
         return node
 
-    def _note_trouble(self) -> None:
-        self.troubled_at = time.monotonic()
+    def _tick(self) -> None:
+        """Notice a server that keeps its connections open and says nothing."""
+        busy = [(server, node) for (server, _), node in self._nodes.items() if node.busy]
+        loop = asyncio.get_running_loop()
+        self._ticker = loop.call_later(_TICK_SECONDS, self._tick) if busy else None
+        for server, node in busy:
+            node.silent_ticks += 1
+            if node.silent_ticks >= _SILENT_TICKS:
+                self._note_trouble(server, Unavailable(NO_ANSWER))
+                if not (self.patient and self._is_master(server)):
+                    node.stop_waiting()
+
+    def _is_master(self, server: _Server) -> bool:
+        return not self._masters or server in self._masters
+
+    def _note_trouble(self, server: _Server, error: Unavailable) -> None:
+        if not self._is_master(server):
+            return  # it was only asked for the map, or has been replaced
+        self.troubled_at, self.trouble = time.monotonic(), str(error)
         if self._owners and self.clustered and (self._mapping is None or self._mapping.done()):
             self._mapping = asyncio.create_task(self._map_slots())
 
     async def _map_slots(self) -> None:
         """Learn who holds which slot from whichever node answers first."""
-        asking = [asyncio.ensure_future(self._map_slots_from(server)) for server in self._known]
+        # In a new order each time, lest a node that is cut off always be the first.
+        servers = random.sample(list(self._known), len(self._known))
+        asking = [asyncio.ensure_future(self._map_slots_from(server)) for server in servers]
         try:
             for attempt in asyncio.as_completed(asking):
                 with contextlib.suppress(Unavailable, redis_errors.ResponseError):
@@ -168,4 +208,4 @@ class Connection:
             self._known.update(servers)
         if None in owners:
             raise Unavailable("the cluster does not cover all hash slots")
-        self._owners = owners
+        self._owners, self._masters = owners, set(owners)

@@ -73,15 +73,41 @@ async def _check(connection: Connection, name: str) -> tuple[str, ...]:
                 f"{name} may evict keys (maxmemory-policy {policy}), which would lose URLs; "
                 "run: redis-cli CONFIG SET maxmemory-policy noeviction"
             )
-    if all(info.get("aof_enabled") == "1" for info in infos):
-        return ()
-    try:
-        saves = await connection.everywhere("CONFIG", "GET", "save")
-    except redis_errors.ResponseError:  # managed services forbid CONFIG
-        return ()
-    if all(save[-1] for save in saves):
-        return (f"{name} keeps only snapshots, so a crash undoes minutes; set appendonly yes.",)
-    return (f"{name} persists nothing, so a restart loses the crawl; set appendonly yes.",)
+    return tuple(f"{name} {risk}" for risk in await _risks(connection, infos))
+
+
+async def _risks(connection: Connection, infos: list[dict[str, str]]) -> list[str]:
+    """What a crash of these servers would cost beyond the ordinary. See docs/failures.md."""
+
+    async def setting(name: str) -> list[bytes]:
+        try:
+            return [pair[-1] for pair in await connection.everywhere("CONFIG", "GET", name) if pair]
+        except redis_errors.ResponseError:  # managed services forbid CONFIG
+            return []
+
+    if not all(info.get("aof_enabled") == "1" for info in infos):
+        if not (saves := await setting("save")):
+            return []
+        if all(saves):
+            return ["keeps only snapshots, so a crash undoes minutes; set appendonly yes."]
+        return ["persists nothing, so a restart loses the crawl; set appendonly yes."]
+    risks, syncs = [], set(await setting("appendfsync"))
+    if b"no" in syncs:
+        risks.append(
+            "never syncs its log, so a power cut undoes half a minute; set appendfsync everysec."
+        )
+    if b"yes" in await setting("no-appendfsync-on-rewrite"):
+        risks.append(
+            "does not sync while it rewrites its log, so a power cut may undo half a minute; "
+            "set no-appendfsync-on-rewrite no."
+        )
+    is_bare = any(info.get("connected_slaves") == "0" for info in infos)
+    if len(infos) > 1 and is_bare and syncs - {b"always"}:
+        risks.append(
+            "has a master without a replica, so a power cut there can lose links whose pages count "
+            "as done; add a replica, or set appendfsync always."
+        )
+    return risks
 
 
 def _unreachable(name: str, error: Exception) -> SetupError:

@@ -15,12 +15,15 @@ from crawler_project.scheduler.manifest import list_crawls
 from crawler_project.scheduler.roster import News, Price, Report
 from crawler_project.scheduler.server import Server
 from crawler_project.worker.context import Context
+from crawler_project.worker.pressure import MemoryPressure
 
 logger = logging.getLogger(__name__)
 
 BEAT_SECONDS = 0.5
 _STEER_SECONDS = 10.0
 _REGISTER_SECONDS = 10.0
+_MEMORY_SECONDS = 1.0
+_LASTING_SECONDS = 1.0  # shorter trouble is a redirection or a reconnection, and no news
 
 
 async def every(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
@@ -47,10 +50,20 @@ class Heartbeat:
         self._steer_seconds = min(_STEER_SECONDS, context.config.revisit_limits.first_seconds)
         self.outage = ""  # why Redis does not answer
         self.loaders = 0
+        self.pressure = MemoryPressure(context.frontier)
+        self._troubled_since: float | None = None
+        self._partial_outage = ""
+
+    @property
+    def trouble(self) -> str:
+        """What is wrong with Redis, or with one shard or replica of it."""
+        return self.outage or self._partial_outage
 
     def start(self) -> None:
         start, config = self._context.tasks.start, self._context.config
         start(every(BEAT_SECONDS, self._beat_or_complain))
+        start(every(BEAT_SECONDS, self._mind_shards))
+        start(every(_MEMORY_SECONDS, self.pressure.check))
         start(every(_REGISTER_SECONDS, self.register))
         start(every(min(30.0, config.warc_orphan_seconds / 4), self._mind_orphans))
 
@@ -102,6 +115,18 @@ class Heartbeat:
         # After an outage everyone has been silent, so give the others time to be heard.
         if not self.outage and time.monotonic() - self._heard_since > 4 * BEAT_SECONDS:
             await self.recover_orphans()
+
+    async def _mind_shards(self) -> None:
+        """The beat reaches one master and no replica, so it does not see every outage."""
+        connection, now = self._context.frontier.connection, time.monotonic()
+        if self.outage or not connection.is_troubled():
+            self._troubled_since, self._partial_outage = None, ""
+            return
+        self._troubled_since = self._troubled_since or now
+        if (connection.troubled_at or 0) - self._troubled_since > _LASTING_SECONDS:
+            if not self._partial_outage:
+                logger.warning("Redis is in trouble (%s); waiting for it.", connection.trouble)
+            self._partial_outage = connection.trouble
 
     async def _beat_or_complain(self) -> None:
         try:

@@ -21,7 +21,7 @@ from crawler_project.scheduler.frontier import Frontier
 from crawler_project.scheduler.keys import Keys
 from crawler_project.scheduler.log import Event
 from crawler_project.scheduler.manifest import read_manifest
-from crawler_project.scheduler.messages import Grant, Lease
+from crawler_project.scheduler.messages import Grant
 from crawler_project.scheduler.roster import Report
 from crawler_project.scheduler.server import Server
 from crawler_project.worker.concluding import Conclusion, conclude
@@ -29,12 +29,17 @@ from crawler_project.worker.console import Console
 from crawler_project.worker.context import Context
 from crawler_project.worker.ending import Ending
 from crawler_project.worker.heartbeat import Heartbeat, every
+from crawler_project.worker.keeping import Keeper
 from crawler_project.worker.leasing import Leaser
 from crawler_project.worker.links import LinkFilter, LinkHooks
 from crawler_project.worker.load import Load
-from crawler_project.worker.memory import Memory
 from crawler_project.worker.narrator import Narrator
-from crawler_project.worker.opening import make_context, share_settings, warn_of_neighbours
+from crawler_project.worker.opening import (
+    check_for_lost_shards,
+    make_context,
+    share_settings,
+    warn_of_neighbours,
+)
 from crawler_project.worker.reading import Reader
 from crawler_project.worker.seeding import SeedLoader
 from crawler_project.worker.settling import Settler
@@ -95,6 +100,7 @@ class Worker:
         self._ending = Ending(context, self._heartbeat, self._is_idle)
         self._narrator = Narrator(context, console, self.settler, assignment.seeds, self._report)
         self._load = Load(context.config.concurrent_requests)
+        self._keeper = Keeper(context)
         self._ready: deque[Visit] = deque()
         self._downloading: set[Visit] = set()  # from the lease to the release
         self._stop_asked_at: float | None = None
@@ -114,6 +120,7 @@ class Worker:
         async with contextlib.AsyncExitStack() as undo:
             server = await Server.open(config)
             undo.push_async_callback(server.close)
+            await check_for_lost_shards(server.connection, Keys(assignment.crawl), config)
             seeds = assignment.seeds
             if seeds and assignment.needs_seeds and not seeds.loading:
                 manifest = await read_manifest(server.connection, Keys(assignment.crawl))
@@ -154,6 +161,8 @@ class Worker:
         if exchange.status >= 300:
             header = exchange.header(b"retry-after")
             retry_after = retry_after_seconds(header, visit.ended_at, exchange.header(b"date"))
+        if retry_after:
+            self._keeper.remember_wait(visit.lease, retry_after)
         if exchange.status in (429, 503) and exchange.address:
             context.tasks.start(context.frontier.slow_down(exchange.address))
         visit.released = context.tasks.start(
@@ -179,6 +188,8 @@ class Worker:
         self._begin_stopping()
         while not (self._is_settled() or context.tasks.failure.done() or self._is_giving_up()):
             await asyncio.sleep(0.01)
+        if held := len(self.settler.unacknowledged):
+            logger.warning("%d URLs are not handed back; they return when their leases end.", held)
         try:
             if context.archive:
                 await context.archive.close()
@@ -216,6 +227,7 @@ class Worker:
         warn_of_neighbours(self._assignment.crawl, await self._heartbeat.register())
         await share_settings(context.frontier, archives=context.archive is not None)
         await context.budget.open()
+        await self._heartbeat.pressure.check()
         await self._heartbeat.recover_orphans()
         await context.frontier.recheck_held_hosts()  # budgets may have been raised
         if seeds and seeds.loading:
@@ -254,7 +266,7 @@ class Worker:
             logger.warning("%s is set aside: five workers died while they held it.", url)
             self.settler.note(Event(at=context.clock(), url=url, outcome=Outcome.POISON))
         for lease in grant.leases:
-            visit = Visit(lease, self._memory(lease))
+            visit = Visit(lease, self._keeper.memory_for(lease))
             self.settler.unacknowledged[lease.token] = lease
             self._downloading.add(visit)
             self._ready.append(visit)
@@ -263,11 +275,6 @@ class Worker:
         elif grant.leases:
             self._ending.reached = False
             self._engine.wake()
-
-    def _memory(self, lease: Lease) -> Memory:
-        memory = self.context.recall(lease.memory)
-        # What was lost never reached consumers, and no record may refer to it.
-        return Memory(history=memory.history) if lease.lost else memory
 
     def _free_slot(self, visit: Visit) -> None:
         self._downloading.discard(visit)
@@ -278,9 +285,7 @@ class Worker:
         self.settler.settle(await conclude(self.context, visit, sitemap_links))
 
     async def _hold_released(self) -> None:
-        soon = time.monotonic() + self.context.config.lease_seconds * 0.75
-        leases = self.settler.unacknowledged.values()
-        await self.context.frontier.hold([lease for lease in leases if lease.deadline < soon])
+        self._keeper.hold(self.settler.unacknowledged.values())
 
     async def _on_stored(self, file: str) -> None:
         await self.settler.forget_file(file)
@@ -289,6 +294,7 @@ class Worker:
         self._load.sample(
             len(self._downloading), self.leaser.starved, self.settler.outcomes.total()
         )
+        self._keeper.repeat_waits()
         if self._engine.is_closing():
             self._begin_stopping()
         if self._is_cutting():
@@ -317,8 +323,7 @@ class Worker:
 
     def _is_giving_up(self) -> bool:
         """Redis is away and the process must end. What it holds comes back when leases expire."""
-        troubled_at = self._server.connection.troubled_at
-        is_away = troubled_at is not None and time.monotonic() - troubled_at < 2
+        is_away = self._server.connection.is_troubled()
         return is_away and self._stopping_seconds() > STOP_REDIS_SECONDS
 
     def _on_failure(self, error: BaseException) -> None:
@@ -334,18 +339,16 @@ class Worker:
         return self.settler.idle and not self.settler.unacknowledged and not is_loading
 
     def _report(self) -> Report:
-        archive, seeds, outage = (
-            self.context.archive,
-            self._assignment.seeds,
-            self._heartbeat.outage,
-        )
+        archive, seeds, heartbeat = self.context.archive, self._assignment.seeds, self._heartbeat
         return Report(
             slots=self._load.slots,
             downloading=len(self._downloading),
             pages=self.settler.outcomes.total(),
             pages_per_second=self._load.pages_per_second,
             starved_share=self._load.starved_share,
-            trouble=outage or (archive.why_full if archive else ""),
+            trouble=heartbeat.trouble
+            or (archive and archive.why_full)
+            or heartbeat.pressure.notice,
             loading=bool(seeds and seeds.loading) and not self._stopped,
             stopped=self._stopped,
         )

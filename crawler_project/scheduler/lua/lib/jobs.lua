@@ -2,8 +2,14 @@
 --include budgets
 -- A job is a URL between its lease and its ack. Until its release it also holds the host.
 local POISON_DEATHS = 5
+-- After an outage, the time that workers get to send the releases and acks they have kept.
+local GRACE_MS = 3000
 
 local function start_job(token, job, lease_ms)
+  if lease_ms > longest_lease_ms then
+    longest_lease_ms = lease_ms
+    call('HSET', key.state, 'longest_lease', lease_ms)
+  end
   job.leased_at = now
   edit_host(job.host).lease = token
   write(key.jobs, token, job)
@@ -30,6 +36,13 @@ end
 -- Returns the URL's record if this death was its last.
 local function expire_job(token, deadline, outage_at)
   local job = read(key.jobs, token)
+  local grace_end = outage_at + min(GRACE_MS, rules.lease_ms)
+  if now < grace_end and not job.spared then
+    job.spared = true
+    write(key.jobs, token, job)
+    call('ZADD', key.deadlines, grace_end, token)
+    return nil
+  end
   end_job(token)
   count('expired')
   local host = edit_host(job.host)

@@ -1,13 +1,15 @@
 --include clock
 --include keys
 -- The partition's rules and counters. A script that includes this ends with `finish(value)`.
-local stored = call('HMGET', key.state, 'rules', 'server', 'quiet_until', 'paused')
+local stored = call('HMGET', key.state, 'rules', 'server', 'quiet_until', 'paused', 'longest_lease')
 if not stored[1] then
   return redis.error_reply('VANISHED the crawl is no longer in Redis')
 end
 local rules = cmsgpack.unpack(stored[1])
 local quiet_until = tonumber(stored[3]) or 0
 local paused = stored[4]
+-- Workers may differ in their settings.
+local longest_lease_ms = tonumber(stored[5]) or 0
 
 -- Another server holds the partition now. Unless the last one synced every write, leases may
 -- have been forgotten, so every host waits as if it had been leased at the changeover.
@@ -16,7 +18,8 @@ if stored[2] ~= ARGV[2] then
   local last = stored[2] and cmsgpack.unpack(stored[2])
   if last and last.id ~= server.id then
     if not (last.durable and server.started) then
-      quiet_until = max(quiet_until, min(server.started or now, now) + rules.lease_ms)
+      local lease_ms = max(rules.lease_ms, longest_lease_ms)
+      quiet_until = max(quiet_until, min(server.started or now, now) + lease_ms)
     end
     call('HSET', key.state, 'quiet_until', quiet_until, 'outage_at', now)
   end
