@@ -131,6 +131,7 @@ class Ack:
     value: float | None = None  # ranks it among due revisits
     evidence: HostChanges | None = None
     memory: bytes | None = None
+    payload: bytes | None = None  # with "retry": replaces the stored request
     file: str | None = None  # the unsealed spool file that holds its record
 
 

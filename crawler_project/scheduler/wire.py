@@ -107,6 +107,7 @@ def ack_fields(ack: Ack, *, after_outage: bool) -> Fields:
         "value": ack.value,
         "evidence": ack.evidence and (ack.evidence.changes, ack.evidence.seconds),
         "memory": ack.memory,
+        "payload": ack.payload,
         "file": ack.file,
         "denied_by": denied and ack.lease.robots_version,
         "after_outage": after_outage,

@@ -57,8 +57,9 @@ async def conclude(context: Context, visit: Visit, sitemap_links: LinkFilter | N
     if visit.is_page and visit.exchange:
         await learn_from(context, visit, outcome)
     changed = _has_changed(visit, outcome)
-    if visit.is_page and outcome in HOST_FAILURES and lease.attempts < context.config.retry_times:
-        ack = replace(ack, action="retry")
+    may_retry = outcome in HOST_FAILURES and lease.attempts < context.config.retry_times
+    if visit.retry or (visit.is_page and may_retry):
+        ack = replace(ack, action="retry", payload=visit.retry_payload)
     elif visit.is_page:
         ack = await _plan_next_visit(context, visit, ack, changed)
     return Conclusion(visit, ack, _event(context, visit, outcome, changed), _links(context, visit))

@@ -61,7 +61,7 @@ def progress_line(
     elif survey.quiet_seconds:
         parts.append(f"Redis changed, so hosts rest for {duration(survey.quiet_seconds)}")
     elif starved and to_go > 0:
-        hosts = survey.resting_hosts + survey.ready_hosts + survey.leased
+        hosts = max(1, survey.resting_hosts + survey.ready_hosts)
         parts.append(f"limited by politeness ({counted(hosts, 'host')})")
     return ", ".join(parts)
 

@@ -57,7 +57,7 @@ local function complete(ack, job, fingerprint, record)
   local again = record.again
   if again then
     record.again, record.short, record.hops = nil, again.short, again.hops
-    record.payload, record.paid, record.lost = again.payload, true, again.lost
+    record.payload, record.lost = again.payload, again.lost
     return requeue(fingerprint, record, URGENT)
   end
   if due_at then put_on_agenda(fingerprint, record, due_at) end
@@ -86,6 +86,7 @@ local function settle(ack, job)
     complete(ack, job, ack.key, record)
   elseif ack.action == 'retry' then
     record.attempts, record.outcome = (record.attempts or 0) + 1, ack.outcome
+    record.payload = ack.payload or record.payload
     give_back(job, record, with_class(job.score, BEHIND))
   else
     give_back(job, record, ack.action == 'demote' and with_class(job.score, DEMOTED) or job.score)
