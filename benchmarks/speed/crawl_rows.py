@@ -1,0 +1,134 @@
+"""The rows that run whole crawls. All leave out start-up and the robots.txt phase."""
+
+import statistics
+import time
+from dataclasses import replace
+
+from benchmarks.speed import profiles
+from benchmarks.speed.crawlers import ours, peer
+from benchmarks.speed.meters import megabytes
+from benchmarks.speed.options import Figures, Options
+from benchmarks.speed.running import Cost, Running
+from benchmarks.speed.sites import Layout
+
+US, PEERS = "crawler_project", ("CrawlSpider", "scrapy-redis")
+# One worker keeps this many hosts at their limit with well under half a core.
+POLITE_HOSTS = 100
+# Longer than DOWNLOAD_TIMEOUT, so that the hanging requests end within it.
+HOSTILE_SECONDS = 32
+
+
+def http(options: Options) -> Figures:
+    return _speed(options)
+
+
+def https(options: Options) -> Figures:
+    return _speed(options, tls=True)
+
+
+def large_pages(options: Options) -> Figures:
+    return _speed(options, page_bytes=250_000)
+
+
+def _speed(options: Options, **changes) -> Figures:
+    layout = replace(Layout(healthy=options.size(2000, 400)), **changes)
+    with ours(layout) as running:
+        running.warm_up(100)
+        running.come_to_rest()
+        before = running.counts()
+        cost = _our_cost(running, options)
+        counts = running.counts()
+    figures = {
+        f"pages a CPU second, {US}": cost.pages_per_cpu_second,
+        "pages measured": cost.pages,
+        "worker, ms a page": cost.worker_ms,
+        "Redis, ms a page": cost.redis_ms,
+        "web server, ms a page (not counted)": cost.web_ms,
+        "new connections a page": (counts - before)["connections"] / cost.pages,
+        "mean page, KB": counts["html bytes"] / counts["pages"] / 1000,
+        "mean page as sent, KB": counts["wire bytes"] / counts["pages"] / 1000,
+    }
+    if not options.peers:
+        return figures
+    rates = {}
+    for name in PEERS:
+        with peer(layout, with_redis=name == "scrapy-redis") as running:
+            running.web.hold()
+            running.warm_up()
+            running.come_to_rest()
+            # They go on for seconds with the pages they have, so their window closes sooner.
+            theirs = running.cost(options.window_seconds / 3)
+        rates[f"pages a CPU second, {name}"] = theirs.pages_per_cpu_second
+    ratio = cost.pages_per_cpu_second / max(rates.values())
+    return {"times the better peer": ratio} | rates | figures
+
+
+def _our_cost(running: Running, options: Options) -> Cost:
+    if not options.profile:
+        return running.cost(options.window_seconds)
+    with running.redis.client() as client:
+        profiles.watch_scripts(client, 10)
+        with profiles.sampling(running.worker.pid, options.profile / "worker.stacks"):
+            cost = running.cost(options.window_seconds)
+            client.config_set("slowlog-log-slower-than", -1)
+        profiles.print_script_times(client, cost.pages)
+    return cost
+
+
+def polite(options: Options) -> Figures:
+    with ours(Layout(healthy=options.size(POLITE_HOSTS, 20))) as running:
+        return _share_of_limit(running, options.window_seconds)
+
+
+def hostile(options: Options) -> Figures:
+    hosts = options.size(POLITE_HOSTS, 20)
+    layout = Layout(healthy=hosts - hosts // 10, hanging=hosts // 10, crowd=hosts * 10)
+    with ours(layout, first_host_urls=options.size(100_000, 5000)) as running:
+        return _share_of_limit(
+            running, options.window_seconds if options.small else HOSTILE_SECONDS
+        )
+
+
+def _share_of_limit(running: Running, seconds: float) -> Figures:
+    layout = running.web.layout
+    running.warm_up(2 * layout.healthy)
+    window = running.watch(seconds)
+    time.sleep(1.5 * layout.pause_seconds)  # for the turns that straddle the window's end
+    rate = running.web.healthy_rate(window.since, window.until)
+    return {
+        "share of the limit, %": 100 * rate * layout.pause_seconds / layout.healthy,
+        "healthy hosts": layout.healthy,
+        "worker's CPU load, %": 100 * window.worker_load,
+    }
+
+
+def in_flight(options: Options) -> Figures:
+    """The peak is the web's count over the whole run; the mean is that of the window.
+
+    Keeping 2,000 requests of 2 s in flight means 1,000 pages a second, so CPU bounds the mean.
+    """
+    layout = Layout(healthy=options.size(4000, 400), answer_seconds=2.0)
+    slots = options.size(2500, 250)
+    with ours(layout, CONCURRENT_REQUESTS=slots, POLITENESS_DELAY_FACTOR=0) as running:
+        running.warm_up(options.size(300, 50))
+        window = running.watch(options.window_seconds)
+        return {
+            "most requests in flight": running.counts()["most in flight"],
+            "mean requests in flight": window.mean_in_flight,
+            "peak memory, MB": megabytes(running.worker.pid, peak=True),
+        }
+
+
+def worker_memory(options: Options) -> Figures:
+    """Each reading is the median over the last 2,000 pages before its mark."""
+    readings = []
+    with ours(Layout(healthy=options.size(2000, 300))) as running:
+        for mark in (options.size(20_000, 500), options.size(200_000, 2000)):
+            running.wait_for("pages", mark - options.size(2000, 200))
+            samples = [megabytes(running.worker.pid)]
+            running.wait_for(
+                "pages", mark, lambda s=samples: s.append(megabytes(running.worker.pid))
+            )
+            readings.append(statistics.median(samples))
+    early, late = readings
+    return {"growth, %": 100 * (late / early - 1), "early, MB": early, "late, MB": late}

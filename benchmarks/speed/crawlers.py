@@ -1,0 +1,138 @@
+"""Starts our crawler or a peer on a web of its own, and checks its work."""
+
+import asyncio
+import json
+import os
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from benchmarks.speed import Invalid
+from benchmarks.speed.corpus import path_of
+from benchmarks.speed.running import Running
+from benchmarks.speed.sites import MENU_PAGES, NETWORK, Layout
+from benchmarks.speed.web import Web
+from crawler_project.config import Config
+from crawler_project.policy.urls import Normaliser
+from crawler_project.scheduler.connection import Connection
+from crawler_project.scheduler.frontier import Frontier
+from crawler_project.scheduler.log import CrawlLog
+from crawler_project.scheduler.messages import Entry, PageLinks
+from crawler_project.testing.processes import Child
+from crawler_project.testing.servers import RedisServer, offline_environment
+
+ROOT = Path(__file__).parents[2]
+
+
+@contextmanager
+def redis_server(*options: str) -> Iterator[RedisServer]:
+    with tempfile.TemporaryDirectory() as folder, RedisServer(Path(folder), *options) as server:
+        yield server
+
+
+@asynccontextmanager
+async def frontier_at(url: str, config: Config | None = None, **options) -> AsyncIterator[Frontier]:
+    connection = await Connection.open(url)
+    try:
+        yield await Frontier.join(connection, "web", config or Config(), **options)
+    finally:
+        await connection.close()
+
+
+@contextmanager
+def _running(layout: Layout, prepare: Callable[[Web, str], list[str]]) -> Iterator[Running]:
+    with Web(layout) as web, redis_server("--appendonly", "yes") as redis:
+        env = offline_environment(os.environ) | {
+            "PYTHONPATH": str(ROOT),
+            "SCRAPY_SETTINGS_MODULE": "crawler_project.settings",
+        }
+        log, command = redis.folder / "crawler.log", [sys.executable, *prepare(web, redis.url)]
+        worker = Child(command, stdout=log, cwd=redis.folder, env=env)
+        try:
+            yield Running(web, redis, worker, log)
+        finally:
+            worker.kill()
+
+
+@contextmanager
+def peer(layout: Layout, *, with_redis: bool) -> Iterator[Running]:
+    def prepare(web: Web, redis_url: str) -> list[str]:
+        arguments = [json.dumps(asdict(layout)), str(web.port), redis_url if with_redis else ""]
+        return ["-m", "benchmarks.speed.peers", *arguments]
+
+    with _running(layout, prepare) as running:
+        yield running
+        running.counts()
+        if "ERROR" in (log := running.log.read_text()):
+            raise Invalid(f"A peer logged an error:\n{log[log.index('ERROR') :][:3000]}")
+
+
+@contextmanager
+def ours(layout: Layout, *, first_host_urls: int = 0, **settings: object) -> Iterator[Running]:
+    """`scrapy crawl web`, with its defaults but for `settings`. Its work is checked at the end."""
+
+    def prepare(web: Web, redis_url: str) -> list[str]:
+        asyncio.run(_queue_menus(web, redis_url, first_host_urls))
+        every = settings | {
+            "REDIS_URL": redis_url,
+            "DNS_SERVERS": web.dns_server,
+            "CRAWL_ALLOWED_NETWORKS": NETWORK,
+            "TLS_CA_FILE": web.ca_file,
+            "CRAWL_CONTACT": "https://bench.test/",
+        }
+        return ["-m", "scrapy", "crawl", "web", *(f"--set={n}={v}" for n, v in every.items())]
+
+    with _running(layout, prepare) as running:
+        yield running
+        _check(running, has_full_host=bool(first_host_urls))
+
+
+async def _queue_menus(web: Web, redis_url: str, first_host_urls: int) -> None:
+    """Each host's first page is a seed, and the rest of its menu waits as links from there."""
+    resolve = Normaliser().resolve
+    async with frontier_at(redis_url) as frontier:
+        homes = [resolve(web.origin(host) + path_of(0)) for host in web.layout.hosts]
+        await frontier.add([Entry(home, seed=True) for home in homes])
+        pages = []
+        for host, home in enumerate(homes):
+            size = max(MENU_PAGES, 0 if host else first_host_urls)
+            links = [(resolve(path_of(page), home.url), 1 / size) for page in range(1, size)]
+            pages.append(PageLinks(frontier.locator.reference(home), home.host, 1, links))
+        for first in range(0, len(pages), 100):
+            await frontier.admit(pages[first : first + 100])
+
+
+async def _own_counts(redis_url: str) -> Counter[str]:
+    async with frontier_at(redis_url, set_rules=False) as frontier:
+        totals = await CrawlLog(frontier.connection, frontier.keys, 1).totals()
+        return Counter(totals) + Counter((await frontier.survey()).counts)
+
+
+def _check(running: Running, *, has_full_host: bool) -> None:
+    """Every page was asked for politely, was read and stored as an original, and lost no link."""
+    served, own = running.counts(), asyncio.run(_own_counts(running.redis.url))
+    expected = {"outcome/fetched"}
+    if running.web.layout.hanging:
+        expected.add("outcome/timeout")
+    if has_full_host:
+        expected |= {"refused/host-full", "refused/displaced"}
+    faults = {name: served[name] for name in ("too soon", "stray") if served[name]} | {
+        name: number
+        for name, number in own.items()
+        if name.startswith(("outcome/", "refused/")) and name not in expected
+    }
+    if faults:
+        raise Invalid(f"Among {served['pages']:,} pages there were: {faults}")
+    deadline = time.monotonic() + 30
+    while own["outcome/fetched"] < served["pages"]:
+        if time.monotonic() > deadline:
+            raise Invalid(f"{served['pages']} pages were served, {own['outcome/fetched']} logged.")
+        time.sleep(0.25)
+        own = asyncio.run(_own_counts(running.redis.url))
+    if not any(running.redis.folder.rglob("*.warc.gz*")):
+        raise Invalid("No WARC file was written.")

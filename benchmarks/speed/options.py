@@ -1,0 +1,17 @@
+from dataclasses import dataclass
+from pathlib import Path
+
+Figures = dict[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What the command line says to every row."""
+
+    small: bool = False  # only to try the rows out
+    peers: bool = True
+    window_seconds: float = 10.0
+    profile: Path | None = None  # the folder for profiles, if they are wanted
+
+    def size(self, full: int, small: int) -> int:
+        return small if self.small else full

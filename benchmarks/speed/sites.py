@@ -1,0 +1,75 @@
+"""The hosts of the benchmark's web, and the page that each path gives.
+
+A page links to 50 others: its host's 35 menu pages, 5 that no other page names, and menu pages
+of 10 other hosts. So once a crawler knows the menus, every page brings it 5 new links.
+"""
+
+import random
+from dataclasses import dataclass
+
+from benchmarks.speed.corpus import Corpus, Piece, gzipped, path_of
+
+MENU_PAGES, NEW_LINKS, FOREIGN_LINKS = 35, 5, 10
+NETWORK = "127.43.0.0/16"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """Hosts are numbered: first the healthy ones, then the hanging ones, then the crowd."""
+
+    healthy: int
+    hanging: int = 0  # these answer for robots.txt, and never again
+    crowd: int = 0  # these share one address
+    tls: bool = False
+    page_bytes: int = 60_000
+    answer_seconds: float = 0.0
+    pause_seconds: float = 1.0  # what the audit demands
+
+    @property
+    def hosts(self) -> range:
+        return range(self.healthy + self.hanging + self.crowd)
+
+    def hangs(self, host: int) -> bool:
+        return self.healthy <= host < self.healthy + self.hanging
+
+    def address(self, host: int) -> str:
+        high, low = divmod(min(host, self.healthy + self.hanging), 250)
+        return f"127.43.{high}.{low + 1}"
+
+    def origin(self, host: int, port: int) -> str:
+        return f"{'https' if self.tls else 'http'}://{name_of(host)}:{port}"
+
+
+def name_of(host: int) -> str:
+    return f"site{host}.test"
+
+
+class Pages:
+    """Joins a real page's frame and a random choice of real passages: a text of its own."""
+
+    def __init__(self, corpus: Corpus, layout: Layout, port: int) -> None:
+        self._corpus, self._layout, self._port = corpus, layout, port
+        self._menu = Piece.compressed(_link_list(map(path_of, range(MENU_PAGES))))
+        sizes = [len(passage.html) for passage in corpus.passages]
+        self._half_a_passage = sum(sizes) / len(sizes) / 2
+
+    def body(self, host: int, page: int) -> bytes:
+        layout, corpus, rng = self._layout, self._corpus, random.Random(page << 20 | host)
+        first_new = MENU_PAGES + page * NEW_LINKS
+        links = [path_of(first_new + n) for n in range(NEW_LINKS)]
+        for step in rng.sample(range(1, layout.healthy), FOREIGN_LINKS):
+            origin = layout.origin((host + step) % layout.healthy, self._port)
+            links.append(origin + path_of(rng.randrange(MENU_PAGES)))
+        before, after = corpus.frames[host % len(corpus.frames)]
+        heading = f"<h1>Topic {page} of site {host}</h1>".encode()
+        pieces = [before, self._menu, Piece.stored(heading + _link_list(links)), after]
+        room = layout.page_bytes * rng.uniform(0.8, 1.2) - sum(len(p.html) for p in pieces)
+        while room > self._half_a_passage:
+            pieces.insert(-1, rng.choice(corpus.passages))
+            room -= len(pieces[-2].html)
+        return gzipped(pieces)
+
+
+def _link_list(links) -> bytes:
+    items = "".join(f'<li><a href="{link}">Further reading</a></li>' for link in links)
+    return f"<nav><ul>{items}</ul></nav>".encode()

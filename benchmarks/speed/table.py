@@ -1,0 +1,93 @@
+"""The rows and their targets."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from benchmarks.speed import crawl_rows, frontier_rows, memory_rows
+from benchmarks.speed.options import Figures, Options
+
+_COMPARISONS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
+
+
+@dataclass(frozen=True)
+class Target:
+    figure: str  # holds for every figure that has this in its name
+    comparison: str
+    bound: float
+
+    def is_met(self, value: float) -> bool:
+        return _COMPARISONS[self.comparison](value, self.bound)
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: Callable[[Options], Figures]
+    title: str
+    targets: tuple[Target, ...] = ()
+    repeats: int = 1
+    needs_web: bool = True
+
+    @property
+    def name(self) -> str:
+        return self.measure.__name__.replace("_", "-")
+
+
+ROWS = (
+    Row(
+        crawl_rows.http,
+        "Pages a CPU second over HTTP",
+        (Target("times the better peer", "at least", 3),),
+        repeats=3,
+    ),
+    Row(crawl_rows.https, "The same over HTTPS"),
+    Row(crawl_rows.large_pages, "The same with 250 KB pages"),
+    Row(
+        crawl_rows.polite,
+        "The politeness limit, at a pause of 1 s",
+        (Target("share of the limit", "at least", 95),),
+        repeats=3,
+    ),
+    Row(
+        crawl_rows.hostile,
+        "The same with hanging hosts, a huge host and a crowded address",
+        (Target("share of the limit", "at least", 90),),
+    ),
+    Row(
+        crawl_rows.in_flight,
+        "One worker against hosts that take 2 s",
+        (Target("most requests in flight", "at least", 2000), Target("peak memory", "under", 600)),
+    ),
+    Row(
+        frontier_rows.frontier,
+        "The frontier alone, on one Redis core",
+        (
+            Target("pages a CPU second", "at least", 2000),
+            Target("slowest script", "at most", 10),
+            Target("larger to smaller", "at most", 1.3),
+        ),
+        needs_web=False,
+    ),
+    Row(
+        frontier_rows.seeds,
+        "Loading a million seeds",
+        (Target("seconds to load", "at most", 60),),
+        needs_web=False,
+    ),
+    Row(
+        memory_rows.redis_memory,
+        "Redis's memory",
+        (
+            Target("seen URL, B", "at most", 12),
+            Target("waiting URL, B", "at most", 200),
+            Target("fetched page", "at most", 600),
+            Target("idle host", "at most", 1000),
+        ),
+        needs_web=False,
+    ),
+    Row(
+        crawl_rows.worker_memory,
+        "A worker's memory from 20,000 to 200,000 pages",
+        (Target("growth", "under", 10),),
+    ),
+)
