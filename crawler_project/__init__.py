@@ -7,12 +7,34 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crawler_project.addon import Addon
+    from crawler_project.client import Frontier, Lease
+    from crawler_project.errors import CannotFetch, SetupError
+    from crawler_project.items import Link, Outcome, Page
 
-__all__ = ["Addon", "__version__"]
+__all__ = [
+    "Addon",
+    "CannotFetch",
+    "Frontier",
+    "Lease",
+    "Link",
+    "Outcome",
+    "Page",
+    "SetupError",
+    "__version__",
+]
 __version__ = "0.1.0"
 
 # Imported when asked for, so that `policy` and `parse` can be used without Scrapy or Redis.
-_HOMES = {"Addon": "addon"}
+_HOMES = {
+    "Addon": "addon",
+    "CannotFetch": "errors",
+    "Frontier": "client",
+    "Lease": "client",
+    "Link": "items",
+    "Outcome": "items",
+    "Page": "items",
+    "SetupError": "errors",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,87 +4,118 @@ from __future__ import annotations
 
 import logging
 import re
-from typing import Any
+import sys
+from typing import Any, Self
 
-from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.settings import BaseSettings, default_settings
 
+from crawler_project import overrides
 from crawler_project.config import BadSetting, Config
+from crawler_project.errors import SetupError
+from crawler_project.overrides import ABOVE_ALL, name_of
+from crawler_project.scheduler.engine_hook import is_inspecting
 
 logger = logging.getLogger(__name__)
 
-_ABOVE_ALL = SETTINGS_PRIORITIES["cmdline"] + 10
 _HANDLER = "crawler_project.fetch.handler.DownloadHandler"
-_STOCK = "scrapy.downloadermiddlewares"
+_STOCK, _OURS = "scrapy.downloadermiddlewares", "crawler_project.middlewares"
+# Last, because a clearance is void after a quarter of a second.
+_LAST = 100_000
+_Components = dict[str, dict[str, Any]]
 
-_COMPONENTS: dict[str, dict[str, Any]] = {
-    "DOWNLOADER_MIDDLEWARES": {
-        f"{_STOCK}.robotstxt.RobotsTxtMiddleware": None,  # it would bypass the host's clock
-        f"{_STOCK}.httpcompression.HttpCompressionMiddleware": None,  # the handler decodes
-        "crawler_project.middlewares.robots.RobotsMiddleware": 100,
-        "crawler_project.middlewares.traps.TrapMiddleware": 110,
-        "crawler_project.middlewares.conditional.ConditionalMiddleware": 980,
-        "crawler_project.middlewares.address.AddressMiddleware": 990,
-        # Last, because a clearance is void after a quarter of a second.
-        "crawler_project.middlewares.politeness.PolitenessMiddleware": 100_000,
-    },
+_FOR_ALL: _Components = {
     "DOWNLOAD_HANDLERS": {"http": _HANDLER, "https": _HANDLER},
+    "DOWNLOADER_MIDDLEWARES": {
+        f"{_STOCK}.httpcompression.HttpCompressionMiddleware": None,  # the handler decodes
+    },
+}
+_FOR_CRAWLING: _Components = {
+    "DOWNLOADER_MIDDLEWARES": {
+        f"{_STOCK}.robotstxt.RobotsTxtMiddleware": None,  # each worker would fetch its own copy
+        f"{_OURS}.robots.RobotsMiddleware": 100,
+        f"{_OURS}.traps.TrapMiddleware": 110,
+        f"{_OURS}.conditional.ConditionalMiddleware": 980,
+        f"{_OURS}.address.AddressMiddleware": 990,
+        f"{_OURS}.politeness.PolitenessMiddleware": _LAST,
+    },
+    "SPIDER_MIDDLEWARES": {f"{_OURS}.start.StartMiddleware": -_LAST},
     # First, so that a project's own pipelines see only the pages that are handed on.
     "ITEM_PIPELINES": {
         "crawler_project.pipelines.dedupe.DedupePipeline": -20,
         "crawler_project.pipelines.warc.WarcPipeline": -10,
     },
 }
-# The frontier keeps the pauses. Any wait of Scrapy's own would come after the clearance.
-_REQUIRED: dict[str, Any] = {
-    "SCHEDULER": "crawler_project.scheduler.scheduler.FrontierScheduler",
-    "DOWNLOAD_DELAY": 0,
-    "DOWNLOAD_SLOTS": {},
-    "AUTOTHROTTLE_ENABLED": False,
-    "CONCURRENT_REQUESTS_PER_DOMAIN": 8,
+_FOR_INSPECTING: _Components = {
+    "DOWNLOADER_MIDDLEWARES": {f"{_OURS}.standalone.StandaloneMiddleware": _LAST}
 }
 
 
 class Addon:
-    def __init__(self) -> None:
-        self._config: Config | None = None
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._config = Config()
         self._error: BadSetting | None = None
 
-    def update_settings(self, settings: BaseSettings) -> None:
-        if settings.getpriority("DOWNLOAD_DELAY") and settings.get("POLITENESS_DELAY") is None:
-            settings.set("POLITENESS_DELAY", settings["DOWNLOAD_DELAY"], "addon")
-        config = self._config = self._read(settings)
-        defaults = {
-            "USER_AGENT": config.agent,
-            "CONCURRENT_REQUESTS": config.concurrent_requests,
-            # Each response gets this many tasks, whether it has items or not.
-            "CONCURRENT_ITEMS": 4,
-            "DOWNLOAD_TIMEOUT": config.download_timeout,
-            "DOWNLOAD_MAXSIZE": config.download_maxsize,
-            "REDIRECT_MAX_TIMES": config.redirect_max_times,
-            "RETRY_TIMES": config.retry_times,
-            "DEPTH_LIMIT": config.depth_limit,
-            "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 20_000_000,
-        }
-        settings.setdict(defaults, "addon")
-        settings.setdict(_REQUIRED, _ABOVE_ALL)
-        for name, components in _COMPONENTS.items():
-            settings[name].update(components, _ABOVE_ALL)
-        if not (config.crawl_contact or config.user_agent or self._error):
-            logger.warning(
-                "Site owners cannot reach you: set CRAWL_CONTACT to a URL or a mail address, "
-                "which goes into the User-Agent."
-            )
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
 
-    def checked_config(self) -> Config:
+    @classmethod
+    def config_of(cls, crawler: Crawler) -> Config:
         """Raises the first bad setting, once the crawl can end without a traceback."""
-        if self._error:
-            raise self._error
-        assert self._config
-        return self._config
+        addon = crawler.get_addon(cls)
+        if addon is None:
+            raise SetupError(
+                'The scheduler needs its add-on; set ADDONS = {"crawler_project.Addon": 0}.'
+            )
+        if addon._error:
+            raise addon._error
+        return addon._config
 
     @staticmethod
     def crawl_name(spider_name: str) -> str:
         return re.sub(r"[^\w.-]", "_", spider_name)
+
+    def update_settings(self, settings: BaseSettings) -> None:
+        spider = self._crawler.spider or self._crawler.spidercls
+        overrides.require_asyncio(settings)
+        overrides.adopt_spider_attributes(settings, spider)
+        if settings.getpriority("DOWNLOAD_DELAY") and settings.get("POLITENESS_DELAY") is None:
+            settings.set("POLITENESS_DELAY", settings["DOWNLOAD_DELAY"], "addon")
+        config = self._read(settings)
+        if not config.redis_url and is_redis_spider(spider):
+            settings.set("REDIS_HOST", "localhost", "addon")  # where scrapy-redis looks
+            config = self._read(settings)
+        self._config = config
+        settings.setdict(_defaults(config), "addon")
+        if is_inspecting(self._crawler):
+            self._set_up_inspecting(settings)
+        else:
+            self._set_up_crawling(settings)
+
+    def _set_up_crawling(self, settings: BaseSettings) -> None:
+        config = self._config
+        self._error = self._error or overrides.refusal(settings, config)
+        if not self._error:
+            _warn_of_contact(config)
+        overrides.override(settings, config)
+        _install(settings, _FOR_ALL, _FOR_CRAWLING)
+
+    def _set_up_inspecting(self, settings: BaseSettings) -> None:
+        """Scrapy's own scheduler, so that the crawl's frontier is neither read nor changed."""
+        if self._error:
+            logger.warning("%s Its default is used.", self._error)
+        settings.set("ROBOTSTXT_OBEY", True, "addon")
+        for name in ("SCHEDULER", "DUPEFILTER_CLASS"):
+            if name_of(settings[name]).startswith(("crawler_project.", "scrapy_redis.")):
+                settings.set(name, getattr(default_settings, name), ABOVE_ALL)
+        settings.setdict({"DOWNLOAD_DELAY": 0, "JOBDIR": None}, ABOVE_ALL)
+        _install(settings, _FOR_ALL, _FOR_INSPECTING)
+        if is_redis_spider(spider := self._crawler.spider):
+            # It would take start URLs that are meant for the crawl, and wait for more.
+            self._crawler.signals.disconnect(spider.spider_idle, signals.spider_idle)  # type: ignore[union-attr]
 
     def _read(self, settings: BaseSettings) -> Config:
         """Bad values are put back to their defaults, or Scrapy's own parts would fail on them."""
@@ -97,4 +128,51 @@ class Addon:
                 if error.name in mended:
                     return Config()
                 mended.add(error.name)
-                settings.set(error.name, getattr(default_settings, error.name, None), _ABOVE_ALL)
+                settings.set(error.name, getattr(default_settings, error.name, None), ABOVE_ALL)
+
+
+def is_redis_spider(spider: object) -> bool:
+    """Without importing scrapy-redis, which need not be installed."""
+    module = sys.modules.get("scrapy_redis.spiders")
+    return module is not None and isinstance(spider, module.RedisMixin)
+
+
+def _defaults(config: Config) -> dict[str, Any]:
+    return {
+        "USER_AGENT": config.agent,
+        "CONCURRENT_REQUESTS": config.concurrent_requests,
+        # Each response gets this many tasks, whether it has items or not.
+        "CONCURRENT_ITEMS": 4,
+        "DOWNLOAD_TIMEOUT": config.download_timeout,
+        "DOWNLOAD_MAXSIZE": config.download_maxsize,
+        "REDIRECT_MAX_TIMES": config.redirect_max_times,
+        "RETRY_TIMES": config.retry_times,
+        "DEPTH_LIMIT": config.depth_limit,
+        "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 20_000_000,
+    }
+
+
+def _install(settings: BaseSettings, *groups: _Components) -> None:
+    for group in groups:
+        for name, components in group.items():
+            for key, theirs in list(settings[name].items()):
+                ours = components.get(name_of(key), theirs)
+                if name_of(ours) != name_of(theirs):
+                    logger.warning(
+                        "%s is overridden: the add-on needs %s to be %s.", name, name_of(key), ours
+                    )
+            settings[name].update(components, ABOVE_ALL)
+
+
+def _warn_of_contact(config: Config) -> None:
+    if not (config.crawl_contact or config.user_agent):
+        logger.warning(
+            "Site owners cannot reach you: set CRAWL_CONTACT to a URL or a mail address, "
+            "which goes into the User-Agent."
+        )
+    elif config.crawl_contact and config.crawl_contact not in config.agent:
+        logger.warning(
+            "USER_AGENT is sent as it is, so site owners do not see CRAWL_CONTACT; "
+            "add (+%s) to it.",
+            config.crawl_contact,
+        )

@@ -20,6 +20,7 @@ from crawler_project.errors import SetupError
 from crawler_project.parse.robots import product_name
 from crawler_project.policy.revisit import Limits
 from crawler_project.policy.shapes import ShapeLimits
+from crawler_project.scheduler.scrapy_redis_settings import redis_address
 
 T = TypeVar("T")
 Scope = Literal["domain", "host", "prefix", "all"]
@@ -200,7 +201,7 @@ class Config:
                 except (ValueError, TypeError, AttributeError):
                     shown = repr(value) if each.repr else "not valid"
                     raise BadSetting(name, f"{name} is {shown}; make it {kind.wanted}.") from None
-        return cls(**values, aws=_aws_settings(settings))
+        return cls(**values | _redis_settings(settings), aws=_aws_settings(settings))
 
     def __post_init__(self) -> None:
         least = self.download_timeout + LEASE_MARGIN_SECONDS
@@ -260,6 +261,18 @@ class Config:
             contact=self.crawl_contact or "",
             user_agent=self.agent,
         )
+
+
+def _redis_settings(settings: BaseSettings) -> dict[str, Any]:
+    for name in ("REDIS_PORT", "REDIS_DB"):
+        if not str(value := settings.get(name) or 0).isdigit():
+            raise BadSetting(name, f"{name} is {value!r}; make it a whole number.")
+    try:
+        url, options = redis_address(settings)
+        return {"redis_url": url and _redis_url(url), "redis_options": options}
+    except (ValueError, TypeError):
+        message = "REDIS_PARAMS is not valid; make it a dict of arguments for redis.Redis."
+        raise BadSetting("REDIS_PARAMS", message) from None
 
 
 def _aws_settings(settings: BaseSettings) -> AwsSettings:

@@ -3,3 +3,11 @@
 
 class SetupError(Exception):
     """Something the user must mend. The message is one line: the cause, then the cure."""
+
+
+class CannotFetch(Exception):
+    """A download that waits in no queue may not be sent. `reason` is one hyphenated name."""
+
+    def __init__(self, url: str, reason: str) -> None:
+        super().__init__(f"{url} cannot be fetched now: {reason}")
+        self.url, self.reason = url, reason

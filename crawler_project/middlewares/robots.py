@@ -2,60 +2,91 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+import contextlib
+import logging
+from functools import cached_property, lru_cache
 
 from scrapy import Request
-from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from crawler_project.items import Outcome
 from crawler_project.middlewares.base import SchedulerPart, leave, refuse
-from crawler_project.parse.robots import Rules
+from crawler_project.middlewares.borrowing import passing, share_proxy
+from crawler_project.policy.outcomes import HOST_FAILURES, outcome_of
 from crawler_project.scheduler.messages import Lease
+from crawler_project.scheduler.rules_cache import RulesCache
+from crawler_project.scheduler.scripts import PACKAGE, Script
+from crawler_project.scheduler.stored_requests import unpack_request
+from crawler_project.worker.visit import Visit
 
-# Long rules are fetched when needed, and kept up to this many characters in all.
-_KEPT_CHARACTERS = 8_000_000
-_short_rules = lru_cache(maxsize=2048)(Rules)
+logger = logging.getLogger(__name__)
+
+_NEXT_REQUEST = Script(PACKAGE, "next_request")
 
 
 class RobotsMiddleware(SchedulerPart):
     """The frontier fetches each robots.txt before any page of its origin, in the host's turn."""
 
-    def __init__(self, crawler: Crawler) -> None:
-        super().__init__(crawler)
-        self._long_rules: dict[bytes, tuple[Rules, int]] = {}  # the least recently used first
-        self._kept_characters = 0
+    @cached_property
+    def _rules(self) -> RulesCache:
+        return RulesCache(self.context.frontier)
+
+    @cached_property
+    def _is_ordinary_spider(self) -> bool:
+        return not hasattr(self.crawler.spider, "frontier_assignment")
 
     async def process_request(self, request: Request) -> None:
         visit = self.scheduler.visit_of(request)
-        if visit is None or visit.lease.kind == "robots":
+        passing.set(visit)
+        if visit is None:
             return
         lease = visit.lease
+        if lease.kind == "robots":
+            if self._is_ordinary_spider and not visit.borrowed:
+                await self._use_proxy_of_waiting_request(lease, request)
+            return
         if lease.denial:
             refuse(visit, lease.denial, f"{lease.address.host} has no public address")
         if self.context.excluded and self.context.is_excluded(lease.url):
             refuse(visit, Outcome.EXCLUDED)
-        if lease.robots_rules != "" and not (await self._rules(lease)).allows(lease.url):
+        if lease.robots_rules != "" and not await self._rules.allows(lease):
             refuse(visit, Outcome.ROBOTS_DENIED)
 
     def process_response(self, request: Request, response: Response) -> Response:
         visit = self.scheduler.visit_of(request)
         if visit and visit.lease.kind == "robots":
+            self._report_trouble(visit)
             leave(request)
         return response
 
-    async def _rules(self, lease: Lease) -> Rules:
-        if lease.robots_rules is not None:
-            return _short_rules(lease.robots_rules)
-        version = lease.robots_version or b""
-        kept = self._long_rules.pop(version, None)
-        if kept is None:
-            version, text = await self.context.frontier.robots_rules(lease.address)
-            kept = self._long_rules.pop(version, None)
-            if kept is None:
-                kept = Rules(text), len(text)
-                self._kept_characters += len(text)
-        self._long_rules[version] = kept
-        while self._kept_characters > _KEPT_CHARACTERS:
-            self._kept_characters -= self._long_rules.pop(next(iter(self._long_rules)))[1]
-        return kept[0]
+    def process_exception(self, request: Request, exception: Exception) -> None:
+        visit = self.scheduler.visit_of(request)
+        if visit and visit.lease.kind == "robots":
+            self._report_trouble(visit)
+
+    async def _use_proxy_of_waiting_request(self, lease: Lease, errand: Request) -> None:
+        frontier = self.context.frontier
+        origin = self.context.normaliser.exact(lease.payload.decode()) if lease.payload else None
+        place = frontier.locator.place(origin or lease.address)
+        if payload := await frontier.call(_NEXT_REQUEST, place.partition, place.host):
+            with contextlib.suppress(Exception):  # which that request reports in its own turn
+                share_proxy(unpack_request(payload, self.scheduler.spider), errand)
+
+    def _report_trouble(self, visit: Visit) -> None:
+        """No errback will tell of it: the host's requests are not tried, so they do not fail."""
+        if not self._is_ordinary_spider:
+            return
+        origin = visit.lease.address.origin
+        if visit.outcome is Outcome.ADDRESS_REFUSED:
+            cure = "allow its network with CRAWL_ALLOWED_NETWORKS"
+            _warn_once(f"{origin} is not contacted: {visit.detail}; {cure}.")
+        elif visit.exchange and (outcome := outcome_of(visit.exchange)) in HOST_FAILURES:
+            _warn_once(
+                f"The robots.txt of {origin} cannot be fetched ({outcome}), so its requests wait "
+                "in the frontier."
+            )
+
+
+@lru_cache(maxsize=4096)
+def _warn_once(message: str) -> None:
+    logger.warning("%s", message)

@@ -3,22 +3,34 @@
 from __future__ import annotations
 
 import atexit
+import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import scrapy
 from pydispatch.dispatcher import getAllReceivers, liveReceivers
-from scrapy import Request, Spider
+from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
+from scrapy.exceptions import CloseSpider
+from scrapy.http import Response
+from twisted.python.failure import Failure
 
 from crawler_project.errors import SetupError
 
 
 class EngineHook:
     def __init__(self, crawler: Crawler) -> None:
+        self._engine: Any = crawler.engine
         self._slot: Any = getattr(crawler.engine, "_slot", None)
-        if not all(hasattr(self._slot, name) for name in ("remove_request", "nextcall", "closing")):
+        needed = [
+            (self._slot, "remove_request"),
+            (self._slot, "nextcall"),
+            (self._slot, "closing"),
+            (self._engine, "_handle_downloader_output"),
+            (self._engine.scraper, "_process_spidermw_output_async"),
+        ]
+        if not all(hasattr(part, name) for part, name in needed):
             raise SetupError(
                 f"Scrapy {scrapy.__version__} lacks the hook by which pages are acknowledged; "
                 "install Scrapy 2.19."
@@ -36,6 +48,37 @@ class EngineHook:
 
         self._slot.remove_request = remove_and_tell
 
+    def when_not_answered(self, callback: Callable[[Request, Request | Failure], bool]) -> None:
+        """Nor does one say which request a redirect or a retry replaces.
+
+        If `callback` returns True, the engine does no more about the result.
+        """
+        handle = self._engine._handle_downloader_output
+
+        def tell_and_handle(result: Response | Request | Failure, request: Request) -> Any:
+            if not isinstance(result, Response) and callback(request, result):
+                return None
+            return handle(result, request)
+
+        self._engine._handle_downloader_output = tell_and_handle
+
+    def when_requested(
+        self, schedule: Callable[[Request, Request | None], Awaitable[None]]
+    ) -> None:
+        """Have `schedule` take each request that a spider yields, with the request it answers.
+
+        A spider middleware would miss those of errbacks.
+        """
+        scraper = self._engine.scraper
+        process = scraper._process_spidermw_output_async
+
+        def schedule_or_process(output: Any, response: Response | Failure) -> Any:
+            if isinstance(output, Request):
+                return schedule(output, getattr(response, "request", None))
+            return process(output, response)
+
+        scraper._process_spidermw_output_async = schedule_or_process
+
     def wake(self) -> None:
         """An idle engine asks its scheduler only every five seconds."""
         if self._slot.closing is None:
@@ -46,7 +89,31 @@ class EngineHook:
         return self._slot.closing is not None
 
 
-def silence(crawler: Crawler, signal: object) -> None:
+def is_inspecting(crawler: Crawler) -> bool:
+    """Is this `scrapy shell`, or one of `fetch`, `view`, `parse` and `check`?
+
+    The shell sets its crawler up by itself, and the others give the spider a `start` of theirs.
+    """
+    if getattr(crawler.spidercls.start, "__module__", "").startswith("scrapy.commands."):
+        return True
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__") != "scrapy.commands.shell":
+        frame = frame.f_back
+    return frame is not None
+
+
+def refuse_to_start(crawler: Crawler, message: str) -> None:
+    def close() -> None:
+        raise CloseSpider("setup-error")
+
+    # Nothing hears of this run, so that feed exports leave their files as they are.
+    for signal in (signals.spider_opened, signals.spider_closed, signals.engine_stopped):
+        _silence(crawler, signal)
+    crawler.signals.connect(close, signals.spider_opened, weak=False)
+    exit_with_error(crawler, message)
+
+
+def _silence(crawler: Crawler, signal: object) -> None:
     """Scrapy's own `disconnect_all` skips every other receiver: it edits the list it walks."""
     for receiver in list(liveReceivers(getAllReceivers(crawler, signal))):
         crawler.signals.disconnect(receiver, signal)

@@ -138,7 +138,8 @@ class Frontier:
         }
         if troubled_at and asked_at - troubled_at < 2 * self.config.lease_seconds:
             argument["outage_ago_ms"] = int((asked_at - troubled_at) * 1000)
-        answer = await self.connection.run(_LEASE, self._tags[partition], argument)
+        # Replicated, because a master that has been replaced would go on granting leases.
+        answer = await self.connection.run(_LEASE, self._tags[partition], argument, replicated=True)
         deadline = asked_at + self.config.lease_seconds - 0.001
         return Grant(
             [wire.read_lease(fields, partition, deadline) for fields in answer[b"leases"]],
@@ -184,7 +185,7 @@ class Frontier:
         }
         if retry_after_seconds is not None:
             argument["retry_after_ms"] = milliseconds(retry_after_seconds)
-        await self.change(_RELEASE, lease.partition, argument)
+        await self.change(_RELEASE, lease.partition, argument, replicated=True)
 
     async def slow_down(self, address: str) -> None:
         """Lower the rate of an IP address for a while."""
@@ -228,7 +229,7 @@ class Frontier:
                 "rules": robots.rules,
                 "delay_ms": milliseconds(robots.crawl_delay_seconds),
             }
-        await self.change(_STORE_ROBOTS, place.partition, argument)
+        await self.change(_STORE_ROBOTS, place.partition, argument, replicated=True)
 
     async def robots_rules(self, address: Address) -> tuple[bytes, str]:
         """The version and the rules that are stored for an address's origin."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import secrets
+from collections import deque
+from dataclasses import replace
 from typing import Self
 from weakref import WeakKeyDictionary
 
@@ -12,53 +13,56 @@ from redis.exceptions import ResponseError
 from scrapy import Request, Spider, signals
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
-from scrapy.exceptions import CloseSpider
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
-from xxhash import xxh3_64_digest
 
-from crawler_project.addon import Addon
+from crawler_project.addon import Addon, is_redis_spider
+from crawler_project.config import Config
 from crawler_project.errors import SetupError
 from crawler_project.fetch.handler import DownloadHandler
 from crawler_project.items import Outcome, Page
-from crawler_project.policy.priority import importance_factor
 from crawler_project.policy.urls import BadUrl
+from crawler_project.scheduler import start_urls
 from crawler_project.scheduler.connection import Unavailable
-from crawler_project.scheduler.engine_hook import EngineHook, exit_with_error, silence
-from crawler_project.scheduler.messages import Entry
-from crawler_project.scheduler.stored_requests import (
-    UnstorableRequest,
-    pack_request,
-    unpack_request,
-)
+from crawler_project.scheduler.engine_hook import EngineHook, exit_with_error, refuse_to_start
+from crawler_project.scheduler.intake import Intake, Source
+from crawler_project.scheduler.lending import Lender
+from crawler_project.scheduler.local_requests import WEB, LocalRequests
+from crawler_project.scheduler.own_requests import own_request
+from crawler_project.scheduler.replacing import judge_replacement
+from crawler_project.scheduler.stored_requests import unpack_request
+from crawler_project.scheduler.stored_values import Unstorable
 from crawler_project.worker.console import Console
-from crawler_project.worker.redirects import Chain
-from crawler_project.worker.seeding import seed_entry
 from crawler_project.worker.visit import Visit
 from crawler_project.worker.worker import Assignment, Worker
 
 logger = logging.getLogger(__name__)
 
-# The crawler sees to the redirects and retries of the URLs that it chose.
-_OWN_META = {
-    "dont_redirect": True,
-    "dont_retry": True,
-    "handle_httpstatus_all": True,
-    "verbatim_url": True,  # Scrapy would escape some characters that browsers send as they are
-}
+# A spider that yields requests faster than Redis takes them waits at this many.
+MOST_UNSENT = 4096
+_REQUESTS_A_TURN = 64
 
 
 class FrontierScheduler(BaseScheduler):
     worker: Worker
+    lender: Lender
+    spider: Spider
 
     def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
+        self.crawler = crawler
+        self.pages: WeakKeyDictionary[Page, Visit] = WeakKeyDictionary()
         # By identity, and not in `meta`, which redirects and spiders copy to other requests.
         self._visits: dict[Request, Visit] = {}
-        self.pages: WeakKeyDictionary[Page, Visit] = WeakKeyDictionary()
-        self._is_open = False
+        self._sources: dict[Visit, Source] = {}
+        self._expected: tuple[Request, Source] | None = None
+        self._handed_over: deque[tuple[Request, Visit]] = deque()
+        self._local = LocalRequests(crawler)
+        self._start_urls: start_urls.StartUrls | None = None
+        self._requests_taken = 0
+        self._is_open = self._is_cutting = False
         self._failure: str | None = None
 
     @classmethod
@@ -71,50 +75,109 @@ class FrontierScheduler(BaseScheduler):
         assert isinstance(scheduler, FrontierScheduler)
         return scheduler
 
-    def visit_of(self, request: Request | None) -> Visit | None:
-        return self._visits.get(request) if request else None
+    # What Scrapy asks of a scheduler.
 
     def open(self, spider: Spider) -> Deferred[None]:
-        self._spider = spider
+        self.spider = spider
         return deferred_from_coro(self._open())
 
     def close(self, reason: str) -> Deferred[None]:
         return deferred_from_coro(self._close(reason))
 
     def has_pending_requests(self) -> bool:
-        return self._is_open and self.worker.has_work
+        is_reading = self._start_urls is not None and self._start_urls.busy
+        return self._is_open and (self.worker.has_work or is_reading or bool(self._local.waiting))
 
     def enqueue_request(self, request: Request) -> bool:
         """True says that the request is on its way to the frontier, which may know it already."""
         if not self._is_open:
             return False
+        expected, self._expected = self._expected, None
+        source = expected[1] if expected and expected[0] is request else None
         try:
-            self.worker.settler.add([self._entry(request)])
-        except (BadUrl, UnstorableRequest) as error:
+            if not request.url.startswith(WEB):
+                return self._local.add(request, from_web=bool(source and source.parent))
+            entry = self._intake.entry(request, source)
+        except (BadUrl, Unstorable) as error:
             logger.error("%s cannot enter the frontier: %s", request, error)
-            self._crawler.stats.inc_value("frontier/refused/unstorable")
+            rule = "unstorable" if isinstance(error, Unstorable) else "not-fetchable"
+            self.crawler.stats.inc_value(f"frontier/refused/{rule}")
             return False
-        self._crawler.stats.inc_value("scheduler/enqueued")
+        if source and source.entries is not None:
+            source.entries.append(entry)
+        else:
+            self.worker.settler.add([entry])
+            self.worker.expect_work()
+        self.crawler.stats.inc_value("scheduler/enqueued")
         return True
 
     def next_request(self) -> Request | None:
-        while self._is_open and (visit := self.worker.next_visit()):
-            try:
-                request = self._request(visit)
-            except (ValueError, ImportError, NameError) as error:
-                logger.error("The request for %s cannot be made: %s", visit.lease.url, error)
-                visit.skip(Outcome.PROCESSING_ERROR, str(error))
-                self.worker.finish(visit)
-                continue
+        if self._handed_over:
+            request, visit = self._handed_over.popleft()
             self._visits[request] = visit
-            self._crawler.stats.inc_value("scheduler/dequeued")
             return request
-        return None
+        while self._is_open and (leased := self.worker.next_visit()):
+            try:
+                if leased.lease.kind == "request":
+                    request = unpack_request(leased.lease.payload or b"", self.spider)
+                else:
+                    request = own_request(leased, self.spider)
+            except Exception as error:  # classes of the project are imported and called
+                logger.error("The request for %s cannot be made: %s", leased.lease.url, error)
+                leased.skip(Outcome.PROCESSING_ERROR, str(error))
+                self.worker.finish(leased)
+                continue
+            self._visits[request], leased.url = leased, request.url
+            self.crawler.stats.inc_value("scheduler/dequeued")
+            return request
+        return self._local.waiting.popleft() if self._local.waiting else None
+
+    # What the middlewares ask of it.
+
+    def visit_of(self, request: Request | None) -> Visit | None:
+        return self._visits.get(request) if request else None
+
+    def expect(self, request: Request, source: Source) -> None:
+        """This request is about to be enqueued."""
+        self._expected = request, source
+
+    async def make_room(self) -> None:
+        """Wait until another request may be enqueued."""
+        self._requests_taken += 1
+        if self._requests_taken % _REQUESTS_A_TURN == 0:
+            await asyncio.sleep(0)  # a busy engine would read `start()` without ever pausing
+        while self.worker.settler.unsent_entries >= MOST_UNSENT and not self._is_cutting:
+            await asyncio.sleep(0.02)
+
+    def adopt(self, visit: Visit, request: Request) -> None:
+        """See a borrowed turn through, as if the worker had leased it."""
+        self._visits[request], visit.url = visit, request.url
+        self.worker.settler.unacknowledged[visit.lease.token] = visit.lease
+
+    def forgo(self, visit: Visit) -> None:
+        """Free the host of a visit that has sent nothing."""
+        if not (visit.released or visit.put_back):
+            tasks = self.worker.context.tasks
+            visit.released = visit.forgone = tasks.start(self.lender.forgo(visit.lease))
+
+    def check_borrowing(self) -> None:
+        """Called while a borrower waits. Raises IgnoreRequest once the worker must stop."""
+        if self._is_cutting or not self._is_open:
+            # One of the pages in hand asked for this download, and is not done without it.
+            for visit in self._visits.values():
+                if visit.exchange and not visit.borrowed:
+                    visit.go_back()
+            raise IgnoreRequest("the worker is stopping")
+        if self.is_full():
+            # Leases that the engine has no room for may hold the very host that it waits for.
+            while leased := self.worker.next_visit():
+                leased.go_back()
+                self.worker.finish(leased)
 
     # What the worker asks of its engine.
 
     def is_full(self) -> bool:
-        return self._crawler.engine.scraper.slot is None or self._crawler.engine.needs_backout()
+        return self.crawler.engine.scraper.slot is None or self.crawler.engine.needs_backout()
 
     def is_closing(self) -> bool:
         return self._hook.is_closing
@@ -123,7 +186,8 @@ class FrontierScheduler(BaseScheduler):
         self._hook.wake()
 
     def cut_downloads(self) -> None:
-        DownloadHandler.cut_downloads(self._crawler)
+        self._is_cutting = True
+        DownloadHandler.cut_downloads(self.crawler)
 
     def fail(self, error: BaseException) -> None:
         if isinstance(error, ResponseError) and "VANISHED" in str(error):
@@ -136,57 +200,98 @@ class FrontierScheduler(BaseScheduler):
             logger.error("The worker stops: %s", error, exc_info=None if foreseen else error)
             self._failure = str(error) if foreseen else f"The worker stopped on {error!r}."
         self._closing = asyncio.ensure_future(
-            self._crawler.engine.close_spider_async(reason="error")
+            self.crawler.engine.close_spider_async(reason="error")
         )
 
     async def _open(self) -> None:
-        crawler = self._crawler
+        crawler, spider = self.crawler, self.spider
         self._console = Console(crawler.settings)
         try:
             self._hook = EngineHook(crawler)
-            addon = crawler.get_addon(Addon)
-            if addon is None:
-                raise SetupError(
-                    'The scheduler needs its add-on; set ADDONS = {"crawler_project.Addon": 0}.'
-                )
-            config = addon.checked_config()
-            name = config.crawl_name or addon.crawl_name(self._spider.name)
-            assign = getattr(self._spider, "frontier_assignment", None)
-            assignment = assign(name, config) if assign else Assignment(crawl=name, scope="all")
+            config = Addon.config_of(crawler)
+            assignment = await self._assignment(config)
             self.worker = await Worker.open(config, assignment, self, self._console, crawler.stats)
-        except SetupError as error:
-            self._refuse_to_start(str(error))
-        except Unavailable as error:
-            self._refuse_to_start(f"Redis went away ({error}); check REDIS_URL, and start again.")
-        else:
-            self._is_open = True
-            self._hook.when_done(self._on_done)
-            crawler.signals.connect(self._on_error, signals.spider_error)
-            crawler.signals.connect(self._on_error, signals.item_error)
-            crawler.signals.connect(self.worker.leaser.poke, signals.engine_started)
+        except (SetupError, Unavailable) as error:
+            went_away = f"Redis went away ({error}); check REDIS_URL, and start again."
+            message = str(error) if isinstance(error, SetupError) else went_away
+            self._console.log(f"Error: {message}")
+            refuse_to_start(crawler, message)
+            return
+        context = self.worker.context
+        self._is_open = True
+        self._intake = Intake(crawler, context)
+        self.lender = Lender(context.frontier, self.check_borrowing)
+        self._hook.when_done(self._on_done)
+        self._hook.when_not_answered(self._on_no_response)
+        self._hook.when_requested(self._on_request)
+        crawler.signals.connect(self._on_error, signals.spider_error)
+        crawler.signals.connect(self._on_error, signals.item_error)
+        crawler.signals.connect(self.worker.leaser.poke, signals.engine_started)
+        if config.redis_url and (assignment.seeds or is_redis_spider(spider)):
+            self._start_urls = start_urls.StartUrls(spider, self.worker, self._schedule)
+            crawler.signals.connect(self._read_start_urls, signals.engine_started)
 
-    def _refuse_to_start(self, message: str) -> None:
-        def close() -> None:
-            raise CloseSpider("setup-error")
+    async def _assignment(self, config: Config) -> Assignment:
+        name = config.crawl_name or Addon.crawl_name(self.spider.name)
+        assign = getattr(self.spider, "frontier_assignment", None)
+        assignment: Assignment = (
+            assign(name, config) if assign else Assignment(crawl=name, scope="all")
+        )
+        seeds = assignment.seeds
+        if assignment.needs_seeds and config.redis_url and not (seeds and seeds.loading):
+            has_entries = await start_urls.has_entries(config, start_urls.key_of(self.spider))
+            return replace(assignment, needs_seeds=not has_entries)
+        return assignment
 
-        # Nothing hears of this run, so that feed exports leave their files as they are.
-        for signal in (signals.spider_opened, signals.spider_closed, signals.engine_stopped):
-            silence(self._crawler, signal)
-        self._crawler.signals.connect(close, signals.spider_opened, weak=False)
-        self._console.log(f"Error: {message}")
-        exit_with_error(self._crawler, message)
+    def _read_start_urls(self) -> None:
+        assert self._start_urls
+        if self._is_open:
+            self.worker.context.tasks.start(self._start_urls.read(self.wake))
 
     async def _close(self, reason: str) -> None:
         if not self._is_open:
             return
         self._is_open = False
+        for _, visit in self._handed_over:
+            visit.go_back()
+            self.worker.finish(visit)
         failure = await self.worker.close(finished=reason == "finished") or self._failure
         if failure:
             self._console.log(f"Error: {failure}")
-            exit_with_error(self._crawler, failure)
+            exit_with_error(self.crawler, failure)
+
+    def _schedule(self, request: Request, source: Source | None) -> None:
+        if source:
+            self.expect(request, source)
+        self.crawler.engine.crawl(request)
+
+    async def _on_request(self, request: Request, parent: Request | None) -> None:
+        visit, source = self.visit_of(parent), None
+        if visit and (source := self._sources.get(visit)) is None:
+            source = self._sources[visit] = Source(visit.lease.fetch_id.encode(), visit.lease)
+        await self.make_room()
+        self._schedule(request, source)
+
+    def _on_no_response(self, request: Request, result: Request | Failure) -> bool:
+        """Returns whether the engine is to do no more about it."""
+        visit = self.visit_of(request)
+        if visit is None:
+            return False
+        if isinstance(result, Failure):
+            if request.errback and visit.lease.kind == "request":
+                self.forgo(visit)  # the errback may download from the same host
+            return False
+        verdict = judge_replacement(self.worker.context, self.spider, visit, request, result)
+        if verdict == "hand-over":
+            self._handed_over.append((result, self._visits.pop(request)))
+        elif verdict == "schedule":
+            lease = visit.lease
+            self._schedule(result, Source(lease.fetch_id.encode(), lease, is_redirect=True))
+        return True
 
     def _on_done(self, request: Request) -> None:
         if visit := self._visits.pop(request, None):
+            self._sources.pop(visit, None)
             self.worker.finish(visit)
 
     def _on_error(self, failure: Failure, response: Response | Failure | None) -> None:
@@ -195,38 +300,3 @@ class FrontierScheduler(BaseScheduler):
             visit.go_back()
         elif visit and not visit.written:
             visit.skip(Outcome.PROCESSING_ERROR, repr(failure.value))
-
-    def _entry(self, request: Request) -> Entry:
-        address = self.worker.context.normaliser.exact(request.url)
-        payload = pack_request(request, self._spider)
-        identity = self._crawler.request_fingerprinter.fingerprint(request)
-        is_start = bool(request.meta.get("is_start_request"))
-        if request.dont_filter:
-            identity = payload if is_start else secrets.token_bytes(16)
-        return Entry(
-            address,
-            importance_factor(request.priority),
-            kind="request",
-            depth=request.meta.get("depth", 0),
-            key=xxh3_64_digest(identity),
-            payload=payload,
-            seed=is_start and "redirect_times" not in request.meta,
-            trusted=is_start and seed_entry(address).trusted,
-            any_scope=True,
-        )
-
-    def _request(self, visit: Visit) -> Request:
-        lease = visit.lease
-        if lease.kind == "request":
-            return unpack_request(lease.payload or b"", self._spider)
-        meta = _OWN_META | {"depth": lease.depth, "dont_merge_cookies": True}
-        request = Request(lease.url, errback=_named_already, meta=meta, dont_filter=True)
-        if visit.is_page:
-            request.callback = getattr(self._spider, "frontier_response", None)
-            if lease.payload and (cookies := Chain.of(lease).cookie_header(lease.address.host)):
-                request.headers[b"Cookie"] = cookies
-        return request
-
-
-def _named_already(failure: Failure) -> None:
-    """A failed download has its outcome in the crawl log, and needs no traceback."""

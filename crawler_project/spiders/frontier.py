@@ -2,25 +2,40 @@
 
 from __future__ import annotations
 
+import contextlib
+import inspect
 import itertools
 import re
-from collections.abc import AsyncIterator, Iterable, Sequence
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
-from scrapy import Spider
+from scrapy import Request, Spider
+from scrapy.exceptions import DropItem
 from scrapy.http import Response
 from scrapy.utils.asyncgen import as_async_generator
+from scrapy.utils.misc import arg_to_iter
 
+from crawler_project.archive.records import iso_date
 from crawler_project.config import SCOPES, Config, Scope
 from crawler_project.errors import SetupError
 from crawler_project.items import Link, Page
+from crawler_project.parse.html import Document, parse_document
 from crawler_project.parse.seeds import read_seeds
-from crawler_project.policy.urls import Normaliser
+from crawler_project.pipelines.dedupe import DedupePipeline
+from crawler_project.pipelines.warc import WarcPipeline
+from crawler_project.policy.urls import BadUrl, Normaliser
 from crawler_project.scheduler.scheduler import FrontierScheduler
 from crawler_project.worker.links import LinkHooks
 from crawler_project.worker.seeding import SeedLoader
 from crawler_project.worker.worker import Assignment
+
+# What Scrapy's spider middlewares put on every request.
+_ROUTINE_META = frozenset({"depth", "is_start_request"})
+_ROUTINE_HEADERS = frozenset({b"Referer"})
 
 
 class FrontierSpider(Spider):
@@ -36,6 +51,8 @@ class FrontierSpider(Spider):
     #: Regular expressions. A link must match one of `allow`, if there are any, and none of `deny`.
     allow: str | Sequence[str] = ()
     deny: str | Sequence[str] = ()
+    #: As in Scrapy. It narrows the scope, and does not widen it.
+    allowed_domains: str | Sequence[str] = ()
     #: Whether to read the sitemaps in robots.txt and the feeds that pages name.
     follow_listings: bool | str = True
 
@@ -48,7 +65,7 @@ class FrontierSpider(Spider):
         return 0
 
     def parse_page(self, page: Page, response: Response) -> Any:
-        """Yield items or requests of your own. Called for each new or changed page."""
+        """Yield items or requests of your own, for each page that is handed on."""
         return None
 
     async def start(self) -> AsyncIterator[Any]:
@@ -57,26 +74,53 @@ class FrontierSpider(Spider):
         for request in nothing:
             yield request
 
+    async def parse(self, response: Response) -> AsyncIterator[Any]:
+        """Tries the hooks on a response that the frontier did not choose, as in `scrapy parse`."""
+        media = (response.headers.get(b"Content-Type") or b"").decode("latin-1")
+        document = parse_document(response.body, media, agent=self._config.robots_agent)
+        links = list(self._links(response, document))
+        page = Page(response.url, "", response.status, iso_date(time.time()), document.title)
+        page.text, page.links = document.text, [link.url for link in links]
+        yield page
+        async for result in self._own_results(page, response):
+            yield result
+        for link in links:
+            if not (link.nofollow or self._pattern_refusal(link.url)) and self.should_follow(link):
+                yield Request(link.url, priority=round(self.link_priority(link, page)))
+
+    # What the scheduler asks of it.
+
     def frontier_assignment(self, crawl: str, config: Config) -> Assignment:
-        """Called by the scheduler as it opens. Raises SetupError."""
+        """Raises SetupError."""
         if self.scope is not None and self.scope not in SCOPES:
             raise SetupError(f"scope is {self.scope!r}; make it one of {', '.join(SCOPES)}.")
         normaliser = Normaliser(config.url_strip_parameters)
         sources = [
             read_seeds(str(each), normaliser) for each in _several(self.seeds or self.start_urls)
         ]
-        self._allow, self._deny = _compile("allow", self.allow), _compile("deny", self.deny)
+        if isinstance(self.allowed_domains, str):
+            self.allowed_domains = self.allowed_domains.replace(",", " ").split()
         return Assignment(
             crawl=crawl,
             scope=self.scope,
             seeds=SeedLoader(itertools.chain(*sources), config.shape_limits),
             needs_seeds=not config.crawl_continuous and not self._overrides("start"),
             hooks=LinkHooks(
-                self._pattern_refusal if self._allow or self._deny else None,
+                self._pattern_refusal if any(self._patterns) or self.allowed_domains else None,
                 self.should_follow if self._overrides("should_follow") else None,
                 self.link_priority if self._overrides("link_priority") else None,
             ),
             follow_listings=str(self.follow_listings).lower() not in ("false", "0", "no"),
+        )
+
+    def frontier_takes_as_link(self, request: Request) -> bool:
+        """A request that is no more than an address becomes a page like any other."""
+        return (
+            request.method == "GET"
+            and not (request.callback or request.errback or request.cb_kwargs)
+            and not (request.body or request.cookies or self._overrides("parse"))
+            and _ROUTINE_META.issuperset(request.meta)
+            and _ROUTINE_HEADERS.issuperset(request.headers)
         )
 
     async def frontier_response(self, response: Response) -> AsyncIterator[Any]:
@@ -87,20 +131,61 @@ class FrontierSpider(Spider):
         if visit is None or page is None:
             return
         scheduler.pages[page] = visit
-        has_news = visit.has_news
-        yield page
-        if has_news and (results := self.parse_page(page, response)) is not None:
-            async for result in as_async_generator(results):
+        if not self._overrides("parse_page"):
+            yield page
+        elif await self._is_handed_on(page):
+            yield page
+            async for result in self._own_results(page, response):
                 yield result
+
+    async def _is_handed_on(self, page: Page) -> bool:
+        """Run our pipelines ahead of time. They do nothing when the page comes by again."""
+        try:
+            for kind in (DedupePipeline, WarcPipeline):
+                pipeline: Any = self.crawler.get_item_pipeline(kind)
+                await pipeline.process_item(page)
+        except DropItem:
+            return False
+        return True
+
+    async def _own_results(self, page: Page, response: Response) -> AsyncIterator[Any]:
+        results = self.parse_page(page, response)
+        if inspect.isawaitable(results):
+            results = await results
+        if not inspect.isasyncgen(results):
+            results = arg_to_iter(results)
+        async for result in as_async_generator(results):
+            yield result
 
     def _overrides(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(FrontierSpider, method)
 
+    @cached_property
+    def _config(self) -> Config:
+        return Config.from_settings(self.settings)
+
+    @cached_property
+    def _patterns(self) -> tuple[list[re.Pattern[str]], list[re.Pattern[str]]]:
+        return _compile("allow", self.allow), _compile("deny", self.deny)
+
     def _pattern_refusal(self, url: str) -> str | None:
-        if any(pattern.search(url) for pattern in self._deny):
+        allow, deny = self._patterns
+        if any(pattern.search(url) for pattern in deny):
             return "deny"
-        is_allowed = not self._allow or any(pattern.search(url) for pattern in self._allow)
-        return None if is_allowed else "allow"
+        if self.allowed_domains:
+            host = f".{urlsplit(url).hostname}"
+            if not any(host.endswith(f".{name.lower()}") for name in self.allowed_domains):
+                return "offsite"
+        return None if not allow or any(pattern.search(url) for pattern in allow) else "allow"
+
+    def _links(self, response: Response, document: Document) -> Iterator[Link]:
+        resolve, base = Normaliser(self._config.url_strip_parameters).resolve, response.url
+        with contextlib.suppress(BadUrl):
+            base = resolve(document.base, base).url if document.base else base
+        for anchor in document.anchors:
+            with contextlib.suppress(BadUrl):
+                url = resolve(anchor.href, base, document.encoding).url
+                yield Link(url, anchor.text, anchor.nofollow or document.nofollow, anchor.in_main)
 
 
 def _several(value: str | Path | Iterable[Any]) -> list[Any]:

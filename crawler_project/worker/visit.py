@@ -54,6 +54,14 @@ class Visit:
     conditional: bool = False  # validators were sent
     address: str | None = None  # checked by the guard; None if only a proxy knows the name
 
+    borrowed: bool = False  # its download bypassed the scheduler, so it has no queue to go back to
+    forgone: asyncio.Task[None] | None = None  # its turn was given up, and must be won again
+    clearing: bool = False  # it has reached the last middleware, and its turn is about to be used
+    url: str = ""  # as its request spelled it at first
+    replacements: int = 0  # how often a middleware has put another request in its place
+    retry: bool = False  # a middleware wants it tried again
+    retry_payload: bytes | None = None
+
     # The download.
     exchange: Exchange | None = None
     ended_at: float = 0.0  # on Redis's clock
@@ -64,7 +72,6 @@ class Visit:
     is_listing: bool = False
     entries: list[Entry] = field(default_factory=list)
     refused: Counter[str] = field(default_factory=Counter)
-    stored_requests: int = 0
 
     # The pipelines.
     compared: bool = False  # with the duplicate index

@@ -1,0 +1,48 @@
+"""Single downloads outside Scrapy's engine, each on a connection of its own."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+
+from scrapy import Request
+
+from crawler_project.config import Config
+from crawler_project.fetch.dialer import Dialer
+from crawler_project.fetch.handler import CONNECT_SECONDS
+from crawler_project.fetch.plan import FetchPlan
+from crawler_project.fetch.pool import Pool
+from crawler_project.fetch.route import prepare
+from crawler_project.fetch.transfer import Network, Transfer
+from crawler_project.fetch.wire import ResponseReader
+from crawler_project.items import Exchange
+
+_MOST_CONNECTIONS = 256
+
+
+class SingleFetcher:
+    def __init__(self, config: Config) -> None:
+        pool = Pool(_MOST_CONNECTIONS)
+        dialer = Dialer(pool, verify=config.tls_verify, ca_file=config.tls_ca_file)
+        self._network = Network(pool, dialer, asyncio.Semaphore(1), CONNECT_SECONDS)
+        self._config = config
+
+    async def get(self, url: str, plan: FetchPlan) -> Exchange:
+        """Raises TurnMissed."""
+        headers = {"User-Agent": self._config.agent, "Connection": "close"}
+        request = Request(url, headers=headers, meta={"verbatim_url": True})
+        exchange = Exchange(url=url, address=plan.address or "", started_at=time.time())
+        route, exchange.request_head = prepare(request, plan.address, None)
+        await Transfer(self._network, plan, exchange, self).run(
+            route, self._config.download_timeout
+        )
+        return exchange
+
+    def head_arrived(self, reader: ResponseReader) -> None:
+        """Nobody watches these downloads."""
+
+    def body_grew(self, body: bytearray, offset: int) -> None:
+        """Nobody watches these downloads."""
+
+    def close(self) -> None:
+        self._network.pool.close()

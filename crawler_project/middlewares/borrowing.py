@@ -1,0 +1,63 @@
+"""Makes visits of downloads that bypass the scheduler, such as those of the files pipeline."""
+
+from __future__ import annotations
+
+import contextlib
+from contextvars import ContextVar
+from functools import partial
+
+from scrapy import Request
+from scrapy.exceptions import IgnoreRequest
+
+from crawler_project.errors import CannotFetch
+from crawler_project.policy.robots import meaning
+from crawler_project.policy.urls import Address, BadUrl
+from crawler_project.scheduler.messages import Lease
+from crawler_project.scheduler.own_requests import own_request
+from crawler_project.scheduler.scheduler import FrontierScheduler
+from crawler_project.worker.memory import Memory
+from crawler_project.worker.redirects import location_of
+from crawler_project.worker.visit import Visit
+
+# The visit whose middlewares are running in this task.
+passing: ContextVar[Visit | None] = ContextVar("passing", default=None)
+
+
+async def borrow(scheduler: FrontierScheduler, request: Request) -> Visit:
+    """Wait for the host's turn. Raises IgnoreRequest if it will not come soon."""
+    # A middleware that downloads something first would wait for the turn that its request holds.
+    if (outer := passing.get()) and not outer.clearing:
+        scheduler.forgo(outer)
+    scheduler.check_borrowing()
+    try:
+        address = scheduler.worker.context.normaliser.exact(request.url)
+        lease = await scheduler.lender.borrow(address, partial(_run_errand, scheduler, request))
+    except (BadUrl, CannotFetch) as error:
+        raise IgnoreRequest(str(error)) from None
+    visit = Visit(lease, Memory(), borrowed=True)
+    scheduler.adopt(visit, request)
+    return visit
+
+
+def share_proxy(request: Request, errand: Request) -> None:
+    """A robots.txt is fetched the way the request that waits for it would be."""
+    if "proxy" in request.meta and not request.meta.get("_scheme_proxy"):
+        errand.meta["proxy"] = request.meta["proxy"]
+        if credentials := request.headers.get(b"Proxy-Authorization"):
+            errand.headers[b"Proxy-Authorization"] = credentials
+
+
+async def _run_errand(
+    scheduler: FrontierScheduler, waiting: Request, lease: Lease
+) -> Address | None:
+    visit = Visit(lease, Memory(), borrowed=True)
+    errand = own_request(visit, scheduler.spider)
+    share_proxy(waiting, errand)
+    scheduler.adopt(visit, errand)
+    with contextlib.suppress(Exception):  # the visit has the outcome, whatever it is
+        await scheduler.crawler.engine.download_async(errand)
+    scheduler.check_borrowing()
+    if visit.exchange and meaning(visit.exchange.status) == "redirect":
+        with contextlib.suppress(BadUrl):
+            return location_of(scheduler.worker.context, visit.exchange)
+    return None

@@ -1,0 +1,107 @@
+"""Downloads for `scrapy shell`, `fetch`, `view`, `parse` and `check`, which use no frontier."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import math
+import time
+from collections import defaultdict
+from functools import cached_property
+from typing import Self
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import CannotResolveHostError, IgnoreRequest
+from scrapy.http import Response
+
+from crawler_project.config import Config
+from crawler_project.fetch.dns import DnsCache, DnsFailure, NoSuchHost
+from crawler_project.fetch.plan import FetchPlan, plans
+from crawler_project.policy.addresses import AddressGuard
+from crawler_project.policy.urls import Address, Normaliser
+from crawler_project.scheduler.local_requests import WEB
+from crawler_project.worker.seeding import seed_entry
+
+logger = logging.getLogger(__name__)
+
+
+class StandaloneMiddleware:
+    """Resolves and guards as a crawl does, and keeps the pause on clocks of its own."""
+
+    def __init__(self, config: Config) -> None:
+        self._config, self._guard = config, AddressGuard(config.crawl_allowed_networks)
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._free_at: dict[str, float] = {}
+        self._holders: dict[Request, str] = {}
+        self._typed: set[str] = set()
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        self = cls(Config.from_settings(crawler.settings))
+        crawler.signals.connect(self._on_scheduled, signals.request_scheduled)
+        crawler.signals.connect(self._close, signals.spider_closed)
+        return self
+
+    async def process_request(self, request: Request) -> None:
+        if not request.url.startswith(WEB):
+            return
+        target, config = Normaliser().exact(request.url), self._config
+        address = await self._resolve(request, target)
+        await self._turns[target.host].acquire()
+        self._holders[request] = target.host
+        await asyncio.sleep(self._free_at.get(target.host, 0) - time.monotonic())
+        plans[request] = FetchPlan(
+            address=address,
+            start_by=math.inf,
+            finish_by=time.monotonic() + config.lease_seconds,
+            any_type=True,
+            max_bytes=request.meta.get("download_maxsize", config.download_maxsize),
+            on_end=lambda exchange: None,
+            lenient=False,
+        )
+
+    def process_response(self, request: Request, response: Response) -> Response:
+        self._release(request)
+        return response
+
+    def process_exception(self, request: Request, exception: Exception) -> None:
+        self._release(request)
+
+    @cached_property
+    def _dns(self) -> DnsCache:
+        return DnsCache(self._config.dns_servers)
+
+    def _on_scheduled(self, request: Request) -> None:
+        """What the user typed has not passed through a spider, nor a redirect."""
+        is_typed = not request.meta.get("depth") and "redirect_times" not in request.meta
+        if is_typed and request.url.startswith(WEB):
+            target = Normaliser().exact(request.url)
+            if seed_entry(target).trusted:
+                self._typed.add(target.origin)
+
+    async def _resolve(self, request: Request, target: Address) -> str | None:
+        try:
+            addresses = await self._dns.resolve(target.host)
+        except (NoSuchHost, DnsFailure) as error:
+            if request.meta.get("proxy"):
+                return None
+            raise CannotResolveHostError(str(error)) from None
+        for address in addresses:
+            if target.origin in self._typed or self._guard.allows(address):
+                return address
+        message = (
+            f"{target.host} is at {addresses[0]}, which is not a public address; "
+            "allow its network with CRAWL_ALLOWED_NETWORKS."
+        )
+        logger.warning(message)
+        raise IgnoreRequest(message)
+
+    def _release(self, request: Request) -> None:
+        if host := self._holders.pop(request, None):
+            self._free_at[host] = time.monotonic() + self._config.politeness_delay
+            self._turns[host].release()
+
+    async def _close(self) -> None:
+        if "_dns" in vars(self):
+            await self._dns.close()

@@ -1,0 +1,23 @@
+"""The spider middleware nearest the engine, which sees start requests as they are admitted."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+from scrapy import Request
+
+from crawler_project.middlewares.base import SchedulerPart
+from crawler_project.scheduler.intake import Source
+
+
+class StartMiddleware(SchedulerPart):
+    """Every worker runs `start()`, so all must give its requests the same identities."""
+
+    async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        source = Source(b"start")
+        async for each in start:
+            if isinstance(each, Request):
+                await self.scheduler.make_room()
+                self.scheduler.expect(each, source)
+            yield each
