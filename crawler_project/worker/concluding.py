@@ -10,6 +10,8 @@ from crawler_project.policy import revisit
 from crawler_project.policy.calendar import due_time
 from crawler_project.policy.importance import shares
 from crawler_project.policy.outcomes import HOST_FAILURES
+from crawler_project.policy.shapes import link_depth
+from crawler_project.policy.traps import CLOSED_SECONDS
 from crawler_project.scheduler.log import Event
 from crawler_project.scheduler.messages import Ack, PageLinks
 from crawler_project.worker.archiving import archive_visit, find_referrer, name_outcome
@@ -81,6 +83,8 @@ async def _plan_next_visit(context: Context, visit: Visit, ack: Ack, changed: bo
     lease, limits, outcome = visit.lease, context.config.revisit_limits, ack.outcome
     assert outcome
     if visit.exchange is None:
+        if outcome is Outcome.TRAP_CLOSED:  # it gets another chance when its pattern does
+            return replace(ack, due_at=(context.clock() // 3600 + 1) * 3600 + CLOSED_SECONDS)
         # A page that we have is not dropped because its host had a bad address for a while.
         if outcome is Outcome.ADDRESS_REFUSED and lease.visits:
             return replace(ack, due_at=due_time(context.clock(), limits.first_seconds, limits))
@@ -167,7 +171,8 @@ def _links(context: Context, visit: Visit) -> PageLinks | None:
     if reading.factors:
         parts = [part * factor for part, factor in zip(parts, reading.factors, strict=True)]
     links = [(target.address, part) for target, part in zip(reading.targets, parts, strict=True)]
-    return PageLinks(lease.reference, domain, lease.depth + 1, links, counts=lease.visits == 0)
+    depth = link_depth(lease.url, lease.depth, visit.referrer_url)
+    return PageLinks(lease.reference, domain, depth, links, counts=lease.visits == 0)
 
 
 def _event(context: Context, visit: Visit, outcome: Outcome, changed: bool | None) -> Event:

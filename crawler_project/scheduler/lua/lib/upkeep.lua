@@ -20,7 +20,12 @@ local function promote_revisits(due_by)
     for _, fingerprint in ipairs(fingerprints) do
       local record = find_record(fingerprint)
       if record and record.state == RESTING and record.due_at == tonumber(at) then
-        make_due(fingerprint, record)
+        -- What a trap rule kept out is still discovery, and subject to the budgets.
+        if record.outcome == 'trap-closed' then
+          requeue(fingerprint, record, DEMOTED)
+        else
+          make_due(fingerprint, record)
+        end
       end
     end
     if call('EXISTS', key.agenda .. at) == 0 then call('ZREM', key.calendar, at) end
