@@ -1,0 +1,106 @@
+"""Decides who may call, and how much they may send, before any route runs."""
+
+from __future__ import annotations
+
+import hmac
+import ipaddress
+import re
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+MOST_BODY_BYTES = 2_000_000
+_AUTHORITY = re.compile(r"(?:\[([^\]]*)\]|([^:]*))(?::\d+)?")
+_SAFETY_HEADERS = {
+    "content-security-policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "no-referrer",
+    "cross-origin-resource-policy": "same-origin",
+    "cache-control": "no-store",
+}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower().removesuffix(".") == "localhost"
+
+
+def problem(status: int, detail: str, field: str | None = None) -> JSONResponse:
+    """Every refusal has this shape."""
+    headers = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "2"}}.get(status)
+    detail = detail.encode(errors="replace").decode()
+    field = field and field.encode(errors="replace").decode()
+    return JSONResponse({"detail": detail, "field": field}, status, headers)
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, token: str | None, open_paths: frozenset[str]) -> None:
+        self._app, self._token, self._open_paths = app, token, open_paths
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+
+        async def send_safely(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _SAFETY_HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        headers = Headers(scope=scope)
+        if refusal := self._refusal(scope["path"], headers):
+            await refusal(scope, receive, send_safely)
+            return
+        body = await _read_body(headers, receive)
+        if body is None:
+            detail = f"The body is over {MOST_BODY_BYTES:,} bytes; send it in several requests."
+            await problem(413, detail, "body")(scope, receive, send_safely)
+            return
+        unread = [body]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self._app(scope, replay, send_safely)
+
+    def _refusal(self, path: str, headers: Headers) -> JSONResponse | None:
+        if self._token is None:
+            return _foreign(headers)
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        is_right = hmac.compare_digest(given.strip().encode(), self._token.strip().encode())
+        if path in self._open_paths or (is_right and scheme.lower() == "bearer"):
+            return None
+        return problem(401, "Send API_TOKEN as: Authorization: Bearer TOKEN", "Authorization")
+
+
+def _foreign(headers: Headers) -> JSONResponse | None:
+    """Any web page can make a browser call loopback, also under a name that it controls."""
+    host = headers.get("host", "")
+    authority = _AUTHORITY.fullmatch(host)
+    if not (authority and is_loopback(authority[1] or authority[2] or "")):
+        return problem(403, "Without API_TOKEN, Host must be localhost or a loopback IP.", "Host")
+    if headers.get("origin", f"http://{host}").lower() != f"http://{host}".lower():
+        return problem(403, "Without API_TOKEN, no other origin may call this API.", "Origin")
+    return None
+
+
+async def _read_body(headers: Headers, receive: Receive) -> Message | None:
+    """The whole body as one message, or None if it is too long."""
+    if int(headers.get("content-length", "0")) > MOST_BODY_BYTES:
+        return None
+    body = bytearray()
+    while (message := await receive())["type"] == "http.request":
+        body += message.get("body", b"")
+        if len(body) > MOST_BODY_BYTES:
+            return None
+        if not message.get("more_body"):
+            return {"type": "http.request", "body": bytes(body)}
+    return message

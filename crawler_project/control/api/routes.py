@@ -1,0 +1,276 @@
+"""One route for each operation. A docstring here is its text in the OpenAPI document."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi.routing import APIRoute
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from crawler_project.control.api import schemas
+from crawler_project.control.api.history import Sample
+from crawler_project.control.api.metrics import exposition
+from crawler_project.control.operations import adding, exclusions, hosts, log, pages, steering
+from crawler_project.control.operations.explain import Explanation, explain
+from crawler_project.control.operations.inputs import read_host
+from crawler_project.control.operations.status import Status, status
+from crawler_project.control.session import Session
+from crawler_project.items import Outcome
+from crawler_project.scheduler.connection import Unavailable
+
+_RETRY_SECONDS = 1.0
+_MOST_ID = 2**53 - 1
+
+
+class PersistentRoute(APIRoute):
+    """Rides out a stale connection or a moved slot. Every operation is safe to repeat."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def persist(request: Request) -> Response:
+            deadline = time.monotonic() + _RETRY_SECONDS
+            while True:
+                try:
+                    return await handle(request)
+                except Unavailable:
+                    if time.monotonic() > deadline:
+                        raise
+                    await asyncio.sleep(0.15)
+
+        return persist
+
+
+async def _session(request: Request) -> Session:
+    session: Session = request.app.state.session
+    return session
+
+
+Current = Annotated[Session, Depends(_session)]
+PageId = Annotated[int, Path(ge=0, le=_MOST_ID)]
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": schemas.Problem, "description": "`field` names the part that is at fault."},
+    "503": {"model": schemas.Problem, "description": "Redis or the store does not answer."},
+}
+router = APIRouter(route_class=PersistentRoute, responses=_PROBLEMS)
+
+
+@router.post("/v1/seeds", status_code=202, tags=["steering"])
+async def add_seeds(session: Current, body: schemas.Seeds) -> adding.Added:
+    """Seeds widen the scope. Posting a waiting URL again with a priority changes its priority."""
+    crawl = await session.crawl_or_new()
+    seeds = adding.read_addresses(crawl, body.addresses)
+    return await adding.seed(crawl, seeds, body.priority, typed=False)
+
+
+@router.post("/v1/hints", status_code=202, tags=["steering"])
+async def add_hints(session: Current, body: schemas.Hints) -> adding.Added:
+    """These pages have changed: each is fetched at its host's next turn."""
+    crawl = await session.crawl_or_new()
+    return await adding.hint(crawl, adding.read_addresses(crawl, body.addresses))
+
+
+@router.put("/v1/hosts/{host}/rules", status_code=204, tags=["steering"])
+async def set_rules(session: Current, host: str, body: schemas.Rules) -> None:
+    """Replaces the host's rules. The host need not be known yet."""
+    host, rules = read_host(host), hosts.HostRules(**body.model_dump())
+    await hosts.set_host_rules(await session.crawl_or_new(), host, rules)
+
+
+@router.get("/v1/hosts/{host}/rules", tags=["steering"])
+async def get_rules(session: Current, host: str) -> hosts.HostRules:
+    """A null leaves the crawl's own setting in force."""
+    host, crawl = read_host(host), await session.find()
+    return await hosts.host_rules(crawl, host) if crawl else hosts.HostRules()
+
+
+@router.delete("/v1/hosts/{host}/rules", status_code=204, tags=["steering"])
+async def delete_rules(session: Current, host: str) -> None:
+    host = read_host(host)
+    if crawl := await session.find():
+        await hosts.set_host_rules(crawl, host, hosts.HostRules())
+
+
+@router.post("/v1/hosts/{host}/reopen", tags=["steering"])
+async def reopen_host(session: Current, host: str) -> schemas.Queued:
+    """Undoes the trap rules' verdicts on the host."""
+    return schemas.Queued(await steering.reopen(await session.crawl(), host))
+
+
+@router.put("/admin/blocks/{site}", status_code=204, tags=["admin"])
+async def block_site(session: Current, site: str, body: schemas.Reason | None = None) -> None:
+    """Covers subdomains. No download starts after the 204, which may take up to 12 s."""
+    site = read_host(site, "site")
+    await steering.block(await session.crawl_or_new(), site, body.reason if body else "")
+
+
+@router.delete("/admin/blocks/{site}", status_code=204, tags=["admin"])
+async def unblock_site(session: Current, site: str) -> None:
+    """The site's queue goes on where it stopped."""
+    site = read_host(site, "site")
+    if crawl := await session.find():
+        await steering.unblock(crawl, site)
+
+
+@router.get("/admin/blocks", tags=["admin"])
+async def list_blocks(session: Current) -> schemas.Blocks:
+    crawl = await session.find()
+    return schemas.Blocks(await steering.blocks(crawl) if crawl else [])
+
+
+@router.post("/admin/exclusions", tags=["admin"])
+async def add_exclusion(session: Current, body: schemas.Exclusion) -> exclusions.Excluded:
+    """Answers once the matching URLs that were waiting are cleared."""
+    return await exclusions.exclude(await session.crawl_or_new(), body.pattern)
+
+
+@router.delete("/admin/exclusions", tags=["admin"])
+async def remove_exclusion(session: Current, pattern: str) -> exclusions.Restored:
+    """Queues again the URLs that it stopped."""
+    return await exclusions.include(await session.crawl(), pattern)
+
+
+@router.get("/admin/exclusions", tags=["admin"])
+async def list_exclusions(session: Current) -> schemas.Exclusions:
+    crawl = await session.find()
+    return schemas.Exclusions(await exclusions.exclusions(crawl) if crawl else [])
+
+
+@router.post("/admin/retry", tags=["admin"])
+async def retry_failed(session: Current, body: schemas.Retry | None = None) -> schemas.Queued:
+    """Queues the URLs that were given up: all, or one host's."""
+    body = body or schemas.Retry()
+    return schemas.Queued(await steering.retry(await session.crawl(), body.host, now=body.now))
+
+
+@router.put("/admin/pause", status_code=204, tags=["admin"])
+async def pause(session: Current) -> None:
+    """No download starts after the 204."""
+    await steering.pause(await session.crawl_or_new())
+
+
+@router.delete("/admin/pause", status_code=204, tags=["admin"])
+async def resume(session: Current) -> None:
+    if crawl := await session.find():
+        await steering.resume(crawl)
+
+
+@router.get("/v1/pages", tags=["feed"])
+async def list_pages(
+    session: Current,
+    after: Annotated[int, Query(ge=0, le=_MOST_ID)] = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    duplicates: bool = False,
+) -> schemas.FeedPages:
+    """New, changed and gone pages, in the order they became readable. Go on from `next_after`."""
+    crawl = await session.find()
+    entries = await crawl.feed.pages(after, limit, duplicates) if crawl else []
+    listed = [
+        schemas.FeedPage(
+            id=entry.id,
+            address=entry.address,
+            fetched=entry.fetched,
+            status=entry.status,
+            fetch_id=entry.fetch_id,
+            change=entry.change,
+            duplicate_of=entry.duplicate_of,
+            content=f"/v1/pages/{entry.id}/content",
+            text=f"/v1/pages/{entry.id}/text",
+        )
+        for entry in entries
+    ]
+    return schemas.FeedPages(listed, listed[-1].id if listed else after)
+
+
+@router.get(
+    "/v1/pages/{id}/content",
+    tags=["feed"],
+    response_class=Response,
+    responses={200: {"content": {"application/octet-stream": {}}}},
+)
+async def page_content(session: Current, id: PageId) -> Response:
+    """The body, without content coding. Its own type is in `X-Original-Content-Type`."""
+    content = (await pages.feed_page(await session.crawl(), id)).content
+    media = "".join(c for c in pages.media_type(content)[:200] if " " <= c <= "~").strip()
+    # Three times over, a browser is told not to run it.
+    headers = {
+        "content-disposition": f'attachment; filename="page-{id}.bin"',
+        "content-security-policy": "sandbox; default-src 'none'",
+        "x-original-content-type": media,
+    }
+    body = await asyncio.to_thread(content.body)
+    return Response(body, media_type="application/octet-stream", headers=headers)
+
+
+@router.get("/v1/pages/{id}/text", tags=["feed"])
+async def page_text(session: Current, id: PageId) -> pages.PageText:
+    """Parsed again from the archive. It is empty for a page that is gone."""
+    crawl = await session.crawl()
+    page = await pages.feed_page(crawl, id)
+    return await asyncio.to_thread(pages.page_text, page.version, page.content, crawl.normaliser)
+
+
+@router.get("/v1/status", tags=["watching"])
+async def get_status(session: Current) -> Status:
+    return await status(session)
+
+
+@router.get("/v1/history", tags=["watching"])
+async def get_history(request: Request, after: Annotated[float, Query(ge=0)] = 0) -> list[Sample]:
+    """The main figures of the last 15 minutes that this server has run, after a Unix time."""
+    return [sample for sample in request.app.state.history.samples if sample.at > after]
+
+
+@router.get("/v1/hosts", tags=["watching"])
+async def list_hosts(
+    session: Current,
+    sort: hosts.Sort = "waiting",
+    limit: Annotated[int, Query(ge=1, le=hosts.MOST_HOSTS)] = 20,
+) -> schemas.Hosts:
+    crawl = await session.find()
+    return schemas.Hosts(await hosts.leading_hosts(crawl, sort, limit) if crawl else [])
+
+
+@router.get("/v1/hosts/{host}", tags=["watching"])
+async def get_host(session: Current, host: str) -> hosts.HostDetail:
+    return await hosts.host_detail(await session.crawl(), host)
+
+
+@router.get("/v1/urls", tags=["watching"])
+async def explain_url(session: Current, address: str) -> Explanation:
+    """What became of a URL and why. For one that the crawl has not seen, what would."""
+    return await explain(await session.crawl(), address)
+
+
+@router.get("/v1/log", tags=["watching"])
+async def read_log(
+    session: Current,
+    after: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}-[0-9]{1,18}$")] = None,
+    limit: Annotated[int, Query(ge=1, le=500)] = 20,
+    host: str | None = None,
+    outcome: Outcome | None = None,
+) -> log.Events:
+    """The attempts after an id, or without one the latest."""
+    if crawl := await session.find():
+        return await log.read_log(crawl, after=after, limit=limit, host=host, outcome=outcome)
+    return log.Events([], after or log.START)
+
+
+@router.get("/healthz", tags=["watching"])
+async def health(session: Current) -> dict[str, str]:
+    """200 while every Redis primary answers."""
+    await session.connection.everywhere("PING")
+    return {"status": "ok"}
+
+
+@router.get(
+    "/metrics",
+    tags=["watching"],
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {}}}},
+)
+async def metrics(session: Current) -> Response:
+    """For Prometheus. The figures are the whole crawl's, so scrape one server."""
+    return Response(exposition(await status(session)), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,96 @@
+"""The bodies of requests, and the answers that only the API gives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from crawler_project.archive.records import Change
+from crawler_project.config import DAY_SECONDS
+from crawler_project.control.operations.adding import MOST_PRIORITY, MOST_REJECTIONS
+from crawler_project.control.operations.hosts import MOST_LIMIT, Host
+from crawler_project.control.operations.steering import MOST_REASON_CHARACTERS, Block
+
+Limit = Annotated[int, Field(ge=0, le=MOST_LIMIT)]
+
+
+class Body(BaseModel):
+    """A misspelt field is an error, and not a rule that silently does nothing."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class Hints(Body):
+    addresses: list[str] = Field(max_length=MOST_REJECTIONS, examples=[["https://example.org/"]])
+
+
+class Seeds(Hints):
+    priority: float | None = Field(
+        None, ge=-MOST_PRIORITY, le=MOST_PRIORITY, description="Higher goes sooner."
+    )
+
+
+class Rules(Body):
+    pause_seconds: float | None = Field(None, ge=0, le=DAY_SECONDS)
+    page_limit: Limit | None = Field(None, description="New pages in 30 days.")
+    depth_limit: Limit | None = Field(None, description="Links from a seed, for new URLs.")
+
+
+class Reason(Body):
+    reason: str = Field("", max_length=MOST_REASON_CHARACTERS)
+
+
+class Exclusion(Body):
+    pattern: str = Field(examples=["example.org/search?", "/*.pdf$"])
+
+
+class Retry(Body):
+    host: str | None = None
+    now: bool = Field(default=False, description="Also end the host's back-off after errors.")
+
+
+@dataclass(frozen=True)
+class Problem:
+    detail: str
+    field: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeedPage:
+    id: int
+    address: str
+    fetched: str
+    status: int
+    fetch_id: str
+    change: Change
+    duplicate_of: str | None
+    content: str  # the path of the body
+    text: str  # the path of its title, text and links
+
+
+@dataclass(frozen=True)
+class FeedPages:
+    pages: list[FeedPage]
+    next_after: int
+
+
+@dataclass(frozen=True)
+class Hosts:
+    hosts: list[Host]
+
+
+@dataclass(frozen=True)
+class Blocks:
+    blocks: list[Block]
+
+
+@dataclass(frozen=True)
+class Exclusions:
+    patterns: list[str]
+
+
+@dataclass(frozen=True)
+class Queued:
+    queued: int

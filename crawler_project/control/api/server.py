@@ -1,0 +1,78 @@
+"""The verb `serve`."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import signal
+import socket
+import sys
+from argparse import ArgumentParser, Namespace
+
+import uvicorn
+from scrapy.settings import Settings
+
+from crawler_project.config import Config
+from crawler_project.control.api.app import make_app
+from crawler_project.control.api.guard import is_loopback
+from crawler_project.control.operations.inputs import check_range
+from crawler_project.control.session import open_session
+from crawler_project.errors import SetupError
+
+DEFAULT_PORT = 8642
+_SHUTDOWN_SECONDS = 15  # a block's wait fits in
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs API_TOKEN")
+    parser.add_argument(
+        "--port", type=int, default=DEFAULT_PORT, help=f"0 is any (default: {DEFAULT_PORT})"
+    )
+
+
+def run(options: Namespace, settings: Settings) -> int:
+    check_range("port", options.port, 0, 65535)
+    if not (is_loopback(options.host) or Config.from_settings(settings).api_token):
+        raise SetupError(
+            f"On '{options.host}' other machines could steer the crawl; set API_TOKEN in the "
+            "environment, or leave --host out."
+        )
+    # uvicorn raises the signal again once it has stopped. Both then let go of Redis in order.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):
+        asyncio.run(_serve(options, settings))
+    return 0
+
+
+async def _serve(options: Namespace, settings: Settings) -> None:
+    async with open_session(settings, may_create=True) as session:
+        config = uvicorn.Config(
+            make_app(session),
+            log_level="warning",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+        )
+        with _listen(options.host, options.port) as listener:
+            host, port = listener.getsockname()[:2]
+            url = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+            if options.json:
+                print(json.dumps({"url": url}), flush=True)
+            print(f"The dashboard and the API are at {url} (Ctrl-C stops).", file=sys.stderr)
+            await uvicorn.Server(config).serve([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise SetupError(
+            f"Cannot listen on {host} port {port} ({cause}); choose another --host or --port."
+        ) from None
+    # Connections inherit it. Without it, each small answer on a kept connection waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

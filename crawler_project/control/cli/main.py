@@ -1,0 +1,89 @@
+"""Chooses the verb, runs it, and turns every expected failure into one line."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from importlib import import_module
+
+from redis.exceptions import ResponseError
+from scrapy.settings import Settings
+
+from crawler_project.archive.errors import ArchiveError
+from crawler_project.control.cli import reading, steering, watching
+from crawler_project.control.cli.verb import Verb
+from crawler_project.control.errors import BadInput, redis_trouble
+from crawler_project.errors import SetupError
+from crawler_project.scheduler.connection import Unavailable
+from crawler_project.worker.console import printable
+
+_INTERRUPTED = 130
+_EPILOG = "Scrapy's options apply too: -s NAME=VALUE sets REDIS_URL, CRAWL_NAME or any setting."
+
+
+def _in_module(name: str, module: str, summary: str) -> Verb:
+    """A verb that is imported only when it is used."""
+    path = f"crawler_project.control.{module}"
+    return Verb(
+        name,
+        summary,
+        lambda parser: import_module(path).add_options(parser),
+        lambda options, settings: import_module(path).run(options, settings),
+    )
+
+
+VERBS = {
+    verb.name: verb
+    for verb in (
+        *watching.VERBS,
+        *steering.VERBS,
+        *reading.VERBS,
+        _in_module("serve", "api.server", "Serve the HTTP API and the dashboard"),
+        _in_module("run", "supervisor", "Run several workers, and restart those that die"),
+        _in_module("verify", "verify", "Check the frontier and the archive against each other"),
+    )
+}
+
+
+def main(words: list[str], options: argparse.Namespace, settings: Settings) -> int:
+    name = next((word for word in words if not word.startswith("-")), None)
+    if name is None:
+        print(_overview())
+        return 0
+    if name not in VERBS:
+        print(f"There is no verb '{printable(name)}'.\n\n{_overview()}", file=sys.stderr)
+        return 2
+    verb = VERBS[name]
+    parser = argparse.ArgumentParser(
+        prog=f"scrapy frontier {name}", description=f"{verb.summary}.", epilog=_EPILOG
+    )
+    verb.add_options(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    words.remove(name)
+    parser.parse_intermixed_args(["--help"] if options.wants_help else words, options)
+    return _run(verb, options, settings)
+
+
+def _run(verb: Verb, options: argparse.Namespace, settings: Settings) -> int:
+    try:
+        status = verb.run(options, settings)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:  # as in `| head`; Python would complain again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (Unavailable, ResponseError) as error:
+        print(printable(redis_trouble(error)), file=sys.stderr)
+        return 1
+    except (SetupError, ArchiveError) as error:
+        print(printable(str(error)), file=sys.stderr)
+        return 2 if isinstance(error, BadInput) else 1
+
+
+def _overview() -> str:
+    lines = [f"  {verb.name:<9} {verb.summary}" for verb in VERBS.values()]
+    usage = "Usage: scrapy frontier VERB [options]"
+    return "\n".join([usage, "", *lines, "", "`scrapy frontier VERB -h` tells more.", _EPILOG])

@@ -1,0 +1,238 @@
+"""The verbs that change a crawl."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+
+from crawler_project.archive.threads import off_loop
+from crawler_project.config import SCOPES
+from crawler_project.control.cli.text import facts, show, table
+from crawler_project.control.cli.verb import Verb, in_session, no_options
+from crawler_project.control.cli.watching import rules_text
+from crawler_project.control.errors import BadInput, NotFound
+from crawler_project.control.operations import adding, exclusions, hosts, steering
+from crawler_project.control.operations.inputs import check_range, read_host
+from crawler_project.control.session import Session
+from crawler_project.errors import SetupError
+from crawler_project.parse.seeds import BadSeed, Seed, read_seeds
+from crawler_project.policy.urls import Normaliser
+from crawler_project.worker.console import printable
+from crawler_project.worker.progress import counted
+
+_SHOWN_REJECTIONS = 20
+
+
+def _address_options(parser: ArgumentParser) -> None:
+    parser.add_argument("addresses", nargs="+", metavar="URL_OR_FILE")
+
+
+def _seed_options(parser: ArgumentParser) -> None:
+    _address_options(parser)
+    parser.add_argument("--priority", type=float, help="higher goes sooner (default: 0)")
+    parser.add_argument("--scope", choices=SCOPES, help="of a new crawl (default: domain)")
+
+
+def _addresses(options: Namespace, normaliser: Normaliser) -> Iterator[Seed | BadSeed]:
+    return itertools.chain(*(read_seeds(each, normaliser) for each in options.addresses))
+
+
+async def _seed(session: Session, options: Namespace) -> None:
+    check_range("priority", options.priority, -adding.MOST_PRIORITY, adding.MOST_PRIORITY)
+    known = await session.find()
+    # Opened first, so that a missing file makes no crawl.
+    seeds = _addresses(options, Normaliser((known or session).config.url_strip_parameters))
+    crawl = await session.crawl_or_new(options.scope)
+    session.connection.patient = True  # a long list should outlast a failover
+    _report(options, await adding.seed(crawl, seeds, options.priority, typed=True), "seed")
+
+
+async def _hint(session: Session, options: Namespace) -> None:
+    crawl = await session.crawl()
+    _report(options, await adding.hint(crawl, _addresses(options, crawl.normaliser)), "hint")
+
+
+def _report(options: Namespace, added: adding.Added, noun: str) -> None:
+    lines = [f"Accepted {counted(added.accepted, noun)} ({added.known:,} known already)."]
+    shown = added.rejected[:_SHOWN_REJECTIONS]
+    lines += [printable(f"Rejected {each.address}: {each.reason}") for each in shown]
+    if more := added.rejected_count - len(shown):
+        lines.append(f"Rejected {more:,} more; --json lists up to {adding.MOST_REJECTIONS:,}.")
+    show(options, added, "\n".join(lines))
+    if not added.accepted:
+        raise SetupError(f"No {noun} was accepted.")
+
+
+def _block_options(parser: ArgumentParser) -> None:
+    parser.add_argument("site", nargs="?", metavar="SITE", help="without one, list the blocks")
+    parser.add_argument("--reason", default="", help="kept with the block")
+
+
+async def _block(session: Session, options: Namespace) -> None:
+    crawl = await session.crawl()
+    if options.site is None:
+        blocks = await steering.blocks(crawl)
+        rows = [(each.site, each.reason) for each in blocks]
+        show(options, blocks, table(("site", "reason"), rows) if rows else "No blocks.")
+        return
+    block = await steering.block(crawl, options.site, options.reason)
+    show(options, block, f"{block.site} and its subdomains are blocked. Their queues are kept.")
+
+
+async def _unblock(session: Session, options: Namespace) -> None:
+    crawl = await session.crawl()
+    before = {each.site for each in await steering.blocks(crawl)}
+    site = await steering.unblock(crawl, options.site)
+    if wider := next((each for each in before if site.endswith(f".{each}")), None):
+        raise SetupError(f"{site} is still covered by the block on {wider}; unblock that.")
+    if site not in before:
+        raise NotFound(f"{site} is not blocked; `scrapy frontier block` lists the sites that are.")
+    show(options, {"site": site}, f"{site} is no longer blocked.")
+
+
+def _rules_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("host", nargs="?", metavar="HOST", help="without one, list all rules")
+    add("--pause-seconds", "--pause", type=float, metavar="S", help="never below Crawl-delay")
+    add("--page-limit", type=int, metavar="N", help="new pages in 30 days")
+    add("--depth-limit", type=int, metavar="N", help="links from a seed, for new URLs")
+    add("--clear", action="store_true", help="remove the rules that are not given")
+
+
+async def _rules(session: Session, options: Namespace) -> None:
+    crawl = await session.crawl()
+    given = hosts.HostRules(
+        pause_seconds=options.pause_seconds,
+        page_limit=options.page_limit,
+        depth_limit=options.depth_limit,
+    )
+    changes = options.clear or given != hosts.HostRules()
+    if options.host is None and changes:
+        raise BadInput("host", "Name the host that the rules are for.")
+    if options.host is None:
+        every = await hosts.all_host_rules(crawl)
+        text = facts({name: rules_text(rules) for name, rules in every.items()}) if every else ""
+        show(options, every, text or "No host has rules.")
+        return
+    if changes:
+        await hosts.set_host_rules(crawl, options.host, given, merge=not options.clear)
+    rules = await hosts.host_rules(crawl, options.host)
+    show(
+        options, rules, f"{hosts.locate(crawl, options.host)[0]}: {rules_text(rules) or 'no rules'}"
+    )
+
+
+def _exclude_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "pattern",
+        nargs="?",
+        metavar="PATTERN",
+        help="[HOST]/PATH, as in example.org/search?, '*.example.org/tag/' or '/*.pdf$': the "
+        "start of a path, where * is anything and $ the end. Without one, list the patterns",
+    )
+    parser.add_argument("--remove", action="store_true", help="lift it, and queue its URLs again")
+
+
+async def _exclude(session: Session, options: Namespace) -> None:
+    crawl = await session.crawl()
+    if options.pattern is None and options.remove:
+        raise BadInput("pattern", "Name the pattern to remove.")
+    if options.pattern is None:
+        patterns = await exclusions.exclusions(crawl)
+        show(options, patterns, "\n".join(patterns) or "No exclusions.")
+    elif options.remove:
+        back = await exclusions.include(crawl, options.pattern)
+        show(options, back, f"Lifted {back.pattern} and queued {counted(back.restored, 'URL')}.")
+    else:
+        out = await exclusions.exclude(crawl, options.pattern)
+        show(options, out, f"Excluded {out.pattern} and cleared {counted(out.cleared, 'URL')}.")
+
+
+def _retry_options(parser: ArgumentParser) -> None:
+    parser.add_argument("host", nargs="?", metavar="HOST", help="only this host's")
+    parser.add_argument("--now", action="store_true", help="also end its back-off after errors")
+
+
+async def _retry(session: Session, options: Namespace) -> None:
+    queued = await steering.retry(await session.crawl(), options.host, now=options.now)
+    show(options, {"queued": queued}, f"Queued {counted(queued, 'failed URL')} again.")
+
+
+async def _reopen(session: Session, options: Namespace) -> None:
+    queued = await steering.reopen(await session.crawl(), options.host)
+    text = f"Reopened {read_host(options.host)} and queued {counted(queued, 'URL')} again."
+    show(options, {"queued": queued}, text)
+
+
+async def _pause(session: Session, options: Namespace) -> None:
+    await steering.pause(await session.crawl())
+    show(options, {"paused": True}, "Paused. No download starts until `scrapy frontier resume`.")
+
+
+async def _resume(session: Session, options: Namespace) -> None:
+    await steering.resume(await session.crawl())
+    show(options, {"paused": False}, "Resumed.")
+
+
+def _reset_options(parser: ArgumentParser) -> None:
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
+
+
+async def _reset(session: Session, options: Namespace) -> None:
+    await steering.check_resettable(session)
+    name = session.keys.name
+    if not options.yes:
+        workers = await steering.live_workers(session)
+        print(
+            f"This removes the crawl '{name}' from {session.server.name}: its queues, seen URLs, "
+            "blocks, rules and feed. The archive stays."
+            + (f" {counted(workers, 'running worker')} will stop." if workers else "")
+            + "\nGo on? [y/N] ",
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )
+        if (await _answer()).strip().lower() not in ("y", "yes"):
+            raise SetupError("Nothing was removed; answer y, or give --yes.")
+    keys = await steering.reset(session)
+    show(options, {"crawl": name, "keys": keys}, f"Removed '{name}' ({counted(keys, 'key')}).")
+
+
+async def _answer() -> str:
+    # In a daemon thread, so that Ctrl-C ends the question.
+    return (await off_loop(os.read, 0, 100)).decode(errors="replace")
+
+
+VERBS = (
+    Verb(
+        "seed", "Add seeds, and widen the scope", _seed_options, in_session(_seed, may_create=True)
+    ),
+    Verb("hint", "Fetch changed pages at their next turn", _address_options, in_session(_hint)),
+    Verb("block", "Stop fetching from a site, or list blocks", _block_options, in_session(_block)),
+    Verb(
+        "unblock",
+        "Lift a block",
+        lambda parser: parser.add_argument("site", metavar="SITE"),
+        in_session(_unblock),
+    ),
+    Verb("rules", "Set or show a host's pause and limits", _rules_options, in_session(_rules)),
+    Verb("exclude", "Leave out URLs by pattern", _exclude_options, in_session(_exclude)),
+    Verb("retry", "Queue failed URLs again", _retry_options, in_session(_retry)),
+    Verb(
+        "reopen",
+        "Undo the trap rules' verdicts on a host",
+        lambda parser: parser.add_argument("host", metavar="HOST"),
+        in_session(_reopen),
+    ),
+    Verb("pause", "Stop all workers from fetching", no_options, in_session(_pause)),
+    Verb("resume", "Go on after a pause", no_options, in_session(_resume)),
+    Verb(
+        "reset",
+        "Remove the crawl from Redis; the archive stays",
+        _reset_options,
+        in_session(_reset),
+    ),
+)

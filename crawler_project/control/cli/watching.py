@@ -1,0 +1,249 @@
+"""The verbs that only look: status, hosts, explain, log."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from redis.exceptions import ResponseError
+
+from crawler_project.archive.records import iso_date
+from crawler_project.control.cli.text import as_json, facts, seconds, show, size, table
+from crawler_project.control.cli.verb import Verb, in_session
+from crawler_project.control.errors import redis_trouble
+from crawler_project.control.operations import hosts
+from crawler_project.control.operations.explain import Explanation, explain
+from crawler_project.control.operations.log import MOST_EVENTS, read_log
+from crawler_project.control.operations.status import Status, status
+from crawler_project.control.session import Session
+from crawler_project.items import Outcome
+from crawler_project.scheduler.connection import Unavailable
+from crawler_project.worker.console import printable
+from crawler_project.worker.progress import PARKED_REASONS, counted, listed
+
+_WATCH_SECONDS = 2.0
+_FOLLOW_SECONDS = 0.3
+_CLEAR_SCREEN = "\x1b[H\x1b[2J"
+
+
+def _status_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--watch", action="store_true", help="repeat every 2 s, until Ctrl-C")
+
+
+async def _status(session: Session, options: Namespace) -> None:
+    if not options.watch:
+        now = await status(session)
+        show(options, now, status_text(now))
+        return
+    while True:
+        try:
+            now = await status(session)
+        except (Unavailable, ResponseError) as error:
+            print(printable(redis_trouble(error)), file=sys.stderr)
+        else:
+            start = _CLEAR_SCREEN if sys.stdout.isatty() else "\n"
+            print(as_json(now) if options.json else start + status_text(now), flush=True)
+        await asyncio.sleep(_WATCH_SECONDS)
+
+
+def status_text(now: Status) -> str:
+    if now.limit == "no-crawl":
+        return now.advice
+    limit = now.redis_memory_limit_bytes
+    summary = facts(
+        {
+            "Crawl": f"{now.crawl} (scope: {now.scope})",
+            "Waiting": now.waiting,
+            "Leased": now.leased,
+            "Fetched": f"{now.fetched:,}, and {counted(now.revisited, 'revisit')}",
+            "Received": size(now.bytes),
+            "Rate": f"{now.pages_per_second:,.1f} pages a second",
+            "Outcomes": listed(now.outcomes),
+            "Duplicates": f"{now.duplicate_share:.1%} of new pages",
+            "Refused links": listed(now.refused),
+            "Revisits due": now.revisit_backlog,
+            "Hosts": f"{now.hosts:,}: {now.ready_hosts:,} ready, {now.resting_hosts:,} resting",
+            "Held": [
+                f"{counted(held.urls, 'URL')} on {counted(held.hosts, 'host')} "
+                + PARKED_REASONS.get(cause, cause)
+                for cause, held in now.held.items()
+            ],
+            "Redis": size(now.redis_memory_bytes) + (f" of {size(limit)}" if limit else ""),
+            "Workers": sum(worker.alive for worker in now.workers),
+            "Idle slots": f"{now.idle_slot_share:.0%}, for want of a ready host",
+            "Now": now.advice,
+        }
+    )
+    rows = [
+        (
+            worker.name,
+            worker.pages,
+            f"{worker.pages_per_second:.1f}",
+            f"{worker.downloading} of {worker.slots}",
+            worker.trouble or "running"
+            if worker.alive
+            else f"silent for {seconds(worker.silent_seconds)}",
+        )
+        for worker in now.workers
+    ]
+    headings = ("worker", "pages", "a second", "downloading", "state")
+    return f"{summary}\n\n{table(headings, rows)}" if rows else summary
+
+
+def _hosts_options(parser: ArgumentParser) -> None:
+    parser.add_argument("host", nargs="?", metavar="HOST", help="show this one in full")
+    parser.add_argument("--sort", choices=get_args(hosts.Sort), default="waiting")
+    parser.add_argument("--limit", type=int, default=20, help="up to 100 (default: 20)")
+
+
+async def _hosts(session: Session, options: Namespace) -> None:
+    crawl = await session.crawl()
+    if options.host:
+        detail = await hosts.host_detail(crawl, options.host)
+        show(options, detail, host_text(detail))
+        return
+    leaders = await hosts.leading_hosts(crawl, options.sort, options.limit)
+    headings = ("host", "fetches", "errors", "waiting", "answer", "pause", "why", "state")
+    rows = [
+        (
+            *(each.host, each.fetched, each.errors, each.waiting),
+            *(seconds(each.response_seconds), seconds(each.pause_seconds)),
+            *(each.pause_reason, _state_text(each)),
+        )
+        for each in leaders
+    ]
+    show(options, leaders, table(headings, rows) if rows else "There is no such host yet.")
+
+
+def _state_text(host: hosts.Host) -> str:
+    is_timed = host.ready_in_seconds and host.state not in ("idle", "downloading")
+    return f"{host.state} for {seconds(host.ready_in_seconds)}" if is_timed else host.state
+
+
+def rules_text(rules: hosts.HostRules) -> str:
+    return ", ".join(
+        f"{name} {value:,}" for name, value in vars(rules).items() if value is not None
+    )
+
+
+def host_text(host: hosts.HostDetail) -> str:
+    budget = host.budget
+    limit = "unlimited" if budget.limit is None else f"{budget.limit:,}"
+    spent = [
+        f"{budget.pages:,} of {limit} new pages"
+        + (f", until {budget.renews}" if budget.renews else "")
+    ]
+    if budget.domain_allowance:
+        spent.append(f"{budget.domain_pages:,} of its domain's {budget.domain_allowance:,}")
+    return facts(
+        {
+            "Host": host.host,
+            "State": _state_text(host),
+            "Fetches": host.fetched,
+            "Errors": host.errors,
+            "Waiting": f"{host.waiting:,}, and {counted(host.revisits_due, 'revisit')}",
+            "Last answer": seconds(host.response_seconds),
+            "Pause": f"{seconds(host.pause_seconds)} ({host.pause_reason})",
+            "Rules": rules_text(host.rules),
+            "robots.txt": [
+                f"{each.origin}: {each.state}"
+                + (f", read {each.fetched}" if each.fetched else "")
+                + (
+                    f", Crawl-delay {each.crawl_delay_seconds:g}"
+                    if each.crawl_delay_seconds
+                    else ""
+                )
+                for each in host.robots
+            ]
+            or "not asked for yet",
+            "Budget": spent,
+            "Patterns": [
+                f"{each.state}: {each.pattern}" + (f" until {each.until}" if each.until else "")
+                for each in host.closed_patterns
+            ],
+            "Next URLs": [each.url + " (revisit)" * each.revisit for each in host.next_urls],
+        }
+    )
+
+
+async def _explain(session: Session, options: Namespace) -> None:
+    told = await explain(await session.crawl(), options.url)
+    show(options, told, explanation_text(told))
+
+
+def explanation_text(told: Explanation) -> str:
+    return f"{printable(told.summary)}\n\n" + facts(
+        {
+            "URL": told.url,
+            "Key": told.key,
+            "State": told.state,
+            "Outcome": told.outcome,
+            "Rule": told.rule,
+            "Status": told.status,
+            "Referrer": told.referrer or ("none: it is a seed" if told.seed else None),
+            "Depth": told.depth,
+            "Priority": told.priority,
+            "In queue": told.place_in_queue and f"number {told.place_in_queue:,}",
+            "Duplicate of": told.duplicate_of,
+            "Visits": told.visits or None,
+            "Last visit": told.fetched,
+            "Next visit": told.next_visit,
+            "Host": told.host and f"{told.host.host}, {_state_text(told.host)}",
+            "Versions": [
+                f"{each.fetched}  {each.status}  {each.outcome}  {each.change or ''}".rstrip()
+                + (f"  ({each.detail})" if each.detail else "")
+                for each in told.versions
+            ],
+            "Archive": told.archive_error,
+        }
+    )
+
+
+def _log_options(parser: ArgumentParser) -> None:
+    parser.add_argument("-f", "--follow", action="store_true", help="go on until Ctrl-C")
+    parser.add_argument("-n", "--limit", type=int, default=20, help="how many (default: 20)")
+    parser.add_argument("--host", help="only this host and its subdomains")
+    parser.add_argument("--outcome", choices=[o.value for o in Outcome], metavar="OUTCOME")
+
+
+async def _log(session: Session, options: Namespace) -> None:
+    crawl, wanted = await session.crawl(), {"host": options.host, "outcome": options.outcome}
+    read = await read_log(crawl, limit=options.limit, **wanted)
+    if not options.follow:
+        lines = "\n".join(map(event_text, read.events))
+        show(options, read.events, lines or "The log has no such attempt.")
+        return
+    while True:
+        for event in read.events:
+            print(as_json(event) if options.json else event_text(event), flush=True)
+        await asyncio.sleep(_FOLLOW_SECONDS)
+        try:
+            read = await read_log(crawl, after=read.next_after, limit=MOST_EVENTS, **wanted)
+        except Unavailable:
+            read.events.clear()
+
+
+def event_text(event: Mapping[str, Any]) -> str:
+    taken = f"{event['seconds'] * 1000:.0f} ms" if "seconds" in event else "-"
+    amount = size(event["bytes"]) if "bytes" in event else "-"
+    note = event.get("duplicate_of") or event.get("detail") or event.get("title")
+    return printable(
+        f"{iso_date(event['at'])}  {event['outcome']:<16} {event.get('status', '-'):>3} "
+        f"{amount:>9} {taken:>8}  {event['url']}" + (f"  ({note})" if note else "")
+    )
+
+
+VERBS = (
+    Verb("status", "Show how the crawl is doing", _status_options, in_session(_status)),
+    Verb("hosts", "List the leading hosts, or show one", _hosts_options, in_session(_hosts)),
+    Verb(
+        "explain",
+        "Tell what became of a URL and why, or what would",
+        lambda parser: parser.add_argument("url", metavar="URL"),
+        in_session(_explain),
+    ),
+    Verb("log", "Show the latest attempts", _log_options, in_session(_log)),
+)

@@ -1,0 +1,92 @@
+"""Seeds and hints."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from crawler_project.control.operations.exclusions import exclusion_test
+from crawler_project.control.operations.inputs import check_range
+from crawler_project.control.session import Crawl
+from crawler_project.parse.seeds import BadSeed, Seed
+from crawler_project.policy import shapes
+from crawler_project.policy.urls import Address, BadUrl
+from crawler_project.scheduler.messages import Entry
+from crawler_project.worker.seeding import seed_entry
+
+MOST_PRIORITY = 1_000_000
+MOST_REJECTIONS = 10_000  # listed; all are counted
+_BATCH = 1024
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+Addresses = Iterable[Seed | BadSeed]
+
+
+@dataclass(frozen=True)
+class Rejection:
+    address: str
+    reason: str
+
+
+@dataclass
+class Added:
+    accepted: int = 0
+    known: int = 0  # of those accepted, how many the crawl already had
+    rejected: list[Rejection] = field(default_factory=list)
+    rejected_count: int = 0
+
+    def reject(self, address: str, reason: str) -> None:
+        self.rejected_count += 1
+        if len(self.rejected) < MOST_REJECTIONS:
+            self.rejected.append(Rejection(_SURROGATE.sub("\ufffd", address), reason))
+
+
+def read_addresses(crawl: Crawl, texts: Iterable[str]) -> Iterator[Seed | BadSeed]:
+    """Each text is one address, and never the name of a file."""
+    for place, text in enumerate(texts, 1):
+        try:
+            yield Seed(crawl.normaliser.seed(text), place)
+        except BadUrl as error:
+            yield BadSeed(place, text, str(error))
+
+
+async def seed(
+    crawl: Crawl, addresses: Addresses, priority: float | None = None, *, typed: bool
+) -> Added:
+    """`typed`: they come from the operator's own terminal, so a local host may be fetched."""
+    check_range("priority", priority, -MOST_PRIORITY, MOST_PRIORITY)
+    return await _add(crawl, addresses, lambda address: seed_entry(address, priority, typed=typed))
+
+
+async def hint(crawl: Crawl, addresses: Addresses) -> Added:
+    """These have changed: fetch each at its host's next turn. A hint does not widen the scope."""
+    return await _add(crawl, addresses, lambda address: Entry(address, again=True))
+
+
+async def _add(crawl: Crawl, addresses: Addresses, entry_of: Callable[[Address], Entry]) -> Added:
+    added, excluded_by, remaining = Added(), await exclusion_test(crawl), iter(addresses)
+    limits = crawl.config.shape_limits
+    while batch := list(itertools.islice(remaining, _BATCH)):
+        entries = []
+        for each in batch:
+            if isinstance(each, BadSeed):
+                added.reject(each.text, each.reason)
+            elif rule := shapes.refusal(each.address, 0, limits, listed=True):
+                added.reject(each.address.url, f"the rule {rule} refuses it")
+            elif pattern := excluded_by(each.address.url):
+                added.reject(each.address.url, f"it matches the exclusion {pattern}")
+            else:
+                entries.append(entry_of(each.address))
+        for entry, verdict in zip(entries, await crawl.frontier.add(entries), strict=True):
+            if verdict in ("admitted", "known"):
+                added.accepted += 1
+                added.known += verdict == "known"
+            else:
+                added.reject(entry.address.url, f"the rule {verdict} refuses it")
+        if entries:
+            await crawl.roster.wake_workers()
+        await asyncio.sleep(0)
+    return added

@@ -1,0 +1,68 @@
+"""Reads the hosts, addresses, numbers and times that people type. Raises BadInput."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from datetime import UTC, datetime
+from urllib.parse import urlsplit
+
+from crawler_project.control.errors import BadInput
+from crawler_project.policy.urls import Address, BadUrl, Normaliser
+from crawler_project.worker.console import printable
+
+_SHOWN_CHARACTERS = 100
+_HOST = re.compile(r"(?:https?://)?([^/?#@\\\s]+)/?", re.IGNORECASE)
+_AGO = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhd])")
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+def quoted(text: str) -> str:
+    return f"'{printable(text[:_SHOWN_CHARACTERS])}'"
+
+
+def read_host(text: str, field: str = "host") -> str:
+    """A host as the frontier spells it. A scheme and a port are dropped: they share one clock."""
+    found = _HOST.fullmatch(text.strip())
+    typed = found[1] if found else ""
+    try:
+        bare_ipv6 = typed.count(":") > 1 and "[" not in typed
+        host = Normaliser().exact(f"http://[{typed}]/" if bare_ipv6 else f"http://{typed}/").host
+        if host.replace(".", "").isdigit():
+            # A URL parser takes `7` for 0.0.0.7.
+            ipaddress.IPv4Address(typed.partition(":")[0])
+    except ValueError:
+        raise BadInput(
+            field, f"{quoted(text)} is not a host; give a name such as example.org, with no path."
+        ) from None
+    return host
+
+
+def is_within(url: str, site: str) -> bool:
+    """Is the URL on this site, or on a subdomain of it?"""
+    return f".{urlsplit(url).hostname}".endswith(f".{site}")
+
+
+def read_address(text: str, normaliser: Normaliser, field: str = "address") -> Address:
+    try:
+        return normaliser.seed(text)
+    except BadUrl as error:
+        raise BadInput(field, f"{quoted(text)} cannot be fetched: {error}.") from None
+
+
+def check_range(field: str, value: float | None, least: float, most: float) -> None:
+    if value is not None and not least <= value <= most:
+        raise BadInput(field, f"{field} is {value}; make it between {least:,} and {most:,}.")
+
+
+def read_time(text: str, now: float, field: str) -> float:
+    """Unix time, from ISO 8601 (UTC unless it says otherwise) or an age such as `90m`."""
+    if ago := _AGO.fullmatch(text.strip()):
+        return now - float(ago[1]) * _UNIT_SECONDS[ago[2]]
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    except (ValueError, OverflowError):
+        raise BadInput(
+            field, f"{quoted(text)} is not a time; write 2026-03-01T09:00Z, or an age such as 2d."
+        ) from None

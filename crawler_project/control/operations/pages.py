@@ -1,0 +1,125 @@
+"""Reads pages back: the feed, one URL's stored page, and the whole archive as text."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from crawler_project.archive.errors import NotInArchive
+from crawler_project.archive.reader import Reader, Response, Snapshot
+from crawler_project.archive.records import Change, Version, iso_date
+from crawler_project.control.errors import NotFound
+from crawler_project.control.operations.explain import memory_of, url_facts
+from crawler_project.control.session import Crawl
+from crawler_project.items import Position
+from crawler_project.parse.html import parse_document
+from crawler_project.policy.urls import BadUrl, Normaliser
+
+
+@dataclass(frozen=True)
+class PageText:
+    title: str
+    text: str
+    links: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportedPage:
+    url: str
+    fetch_id: str
+    status: int
+    fetched_at: str
+    change: Change | None
+    duplicate_of: str | None
+    title: str
+    text: str
+    links: list[str]
+    warc: Position
+
+
+async def feed_page(crawl: Crawl, page_id: int) -> Snapshot:
+    entry = await crawl.feed.entry(page_id)
+    if entry is None:
+        raise NotFound(f"The feed has no page with the id {page_id}, or it has expired.")
+    return await asyncio.to_thread(crawl.reader.read, entry.record)
+
+
+async def stored_page(crawl: Crawl, text: str, at: float | None = None) -> Snapshot:
+    """The last capture with a page in it, up to `at`. Failing that, the last of any kind."""
+    address, facts = await url_facts(crawl, text)
+    latest = memory_of(crawl, facts).last
+    if latest is None:
+        raise NotFound(f"{address.url} has no stored answer; `explain` tells why.")
+    snapshot = await asyncio.to_thread(_read_version, crawl.reader, latest, at)
+    if snapshot is None and at is not None:
+        raise NotFound(
+            f"The archive has no capture of {address.url} from {iso_date(at)} or before."
+        )
+    if snapshot is None:
+        raise NotFound(
+            f"{address.url} is in {latest.file}, which has expired or is not in "
+            f"{crawl.reader.store.location} yet."
+        )
+    return snapshot
+
+
+def _read_version(reader: Reader, latest: Position, at: float | None) -> Snapshot | None:
+    chosen = None
+    for version in reader.versions(latest):
+        if at is None or version.capture.captured_at <= at:
+            if 200 <= version.status < 300 or version.original:
+                return reader.read(version.capture.position)
+            chosen = chosen or version
+    return reader.read(chosen.capture.position) if chosen else None
+
+
+def media_type(response: Response) -> str:
+    return (response.header(b"content-type") or b"").decode("latin-1")
+
+
+def page_text(version: Version, content: Response, normaliser: Normaliser) -> PageText:
+    """Parsed as the worker parsed it. The error page of a URL that is gone is not its text."""
+    if version.notes.change == "gone":
+        return PageText("", "", [])
+    document = parse_document(content.body(), media_type(content), agent="")
+    base, links = version.url, dict[bytes, str]()
+    with contextlib.suppress(BadUrl):
+        base = normaliser.resolve(document.base, base).url if document.base else base
+    for anchor in document.anchors:
+        with contextlib.suppress(BadUrl):
+            address = normaliser.resolve(anchor.href, base, document.encoding)
+            links.setdefault(address.key, address.url)
+    return PageText(document.title, document.text, list(links.values()))
+
+
+def exported(version: Version, content: Response, normaliser: Normaliser) -> ExportedPage:
+    return ExportedPage(
+        url=version.url,
+        fetch_id=version.notes.fetch_id,
+        status=version.status,
+        fetched_at=iso_date(version.capture.captured_at),
+        change=version.notes.change,
+        duplicate_of=version.notes.duplicate_of or None,
+        **vars(page_text(version, content, normaliser)),
+        warc=version.capture.position,
+    )
+
+
+def export(
+    reader: Reader, normaliser: Normaliser, *, since: float = 0.0, duplicates: bool = False
+) -> Iterator[ExportedPage]:
+    """What the feed lists, straight from the stored files: it needs no Redis. Blocks."""
+    for version, response in reader.captures():
+        notes = version.notes
+        is_listed = notes.change and not notes.noindex and (duplicates or not notes.duplicate_of)
+        if not is_listed or version.capture.captured_at < since:
+            continue
+        try:
+            content = (
+                reader.read(version.capture.position).content if version.original else response
+            )
+        except NotInArchive:
+            continue  # Its body has expired, so the feed has dropped it too.
+        yield exported(version, content, normaliser)

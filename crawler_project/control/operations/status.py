@@ -1,0 +1,165 @@
+"""The whole crawl at a glance, from counters: its cost does not grow with the crawl."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+from crawler_project.control.session import Crawl, Session
+from crawler_project.items import Outcome
+from crawler_project.scheduler.messages import Survey, counts_under
+from crawler_project.scheduler.roster import Member
+from crawler_project.worker.progress import duration
+
+Limit = Literal[
+    "hosts", "workers", "no-crawl", "no-workers", "paused", "trouble", "recovering", "held", "idle"
+]
+# With more of the download slots than this idle for want of a host, hosts are the limit.
+STARVED_SHARE = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerStatus:
+    name: str
+    alive: bool
+    silent_seconds: float
+    slots: int
+    downloading: int
+    pages: int
+    pages_per_second: float
+    idle_slot_share: float
+    trouble: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Held:
+    """Hosts that wait for one cause, which the end of a crawl does not sit out."""
+
+    hosts: int
+    urls: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    crawl: str
+    at: float  # Unix time
+    limit: Limit
+    advice: str
+    scope: str | None = None
+    paused: bool = False
+    waiting: int = 0
+    leased: int = 0
+    fetched: int = 0  # first visits
+    revisited: int = 0
+    revisit_backlog: int = 0
+    pages_per_second: float = 0.0
+    bytes: int = 0
+    hosts: int = 0
+    ready_hosts: int = 0
+    resting_hosts: int = 0
+    held: dict[str, Held] = field(default_factory=dict)
+    outcomes: dict[str, int] = field(default_factory=dict)
+    refused: dict[str, int] = field(default_factory=dict)
+    duplicate_share: float = 0.0
+    idle_slot_share: float = 0.0
+    workers: list[WorkerStatus] = field(default_factory=list)
+    redis_memory_bytes: int = 0
+    redis_memory_limit_bytes: int | None = None
+
+
+async def status(session: Session) -> Status:
+    crawl = await session.find()
+    if crawl is None:
+        advice = await session.why_no_crawl()
+        return Status(crawl=session.keys.name, at=time.time(), limit="no-crawl", advice=advice)
+    return await crawl_status(crawl)
+
+
+async def crawl_status(crawl: Crawl) -> Status:
+    survey, totals, members, memories = await asyncio.gather(
+        crawl.frontier.survey(),
+        crawl.log.totals(),
+        crawl.roster.members(),
+        crawl.connection.infos(),
+    )
+    workers = [_worker(m) for m in sorted(members, key=lambda m: m.name) if not m.report.stopped]
+    alive = [worker for worker in workers if worker.alive]
+    slots = sum(worker.slots for worker in alive)
+    idle_share = sum(w.idle_slot_share * w.slots for w in alive) / slots if slots else 0.0
+    outcomes, held_urls = counts_under(totals, "outcome"), survey.under("parked-urls")
+    duplicates = outcomes.get(Outcome.DUPLICATE, 0)
+    limit, advice = _limit(survey, alive, idle_share)
+    return Status(
+        crawl=crawl.name,
+        at=time.time(),
+        limit=limit,
+        advice=advice,
+        scope=crawl.frontier.manifest.scope,
+        paused=survey.paused,
+        waiting=survey.waiting,
+        leased=survey.leased,
+        fetched=survey.counts.get("fetched", 0),
+        revisited=survey.counts.get("revisited", 0),
+        revisit_backlog=survey.revisit_backlog,
+        pages_per_second=round(sum(worker.pages_per_second for worker in alive), 2),
+        bytes=totals.get("bytes", 0),
+        hosts=survey.counts.get("hosts", 0),
+        ready_hosts=survey.ready_hosts,
+        resting_hosts=survey.resting_hosts,
+        held={
+            cause: Held(hosts=hosts, urls=held_urls.get(cause, 0))
+            for cause, hosts in survey.under("parked-hosts").items()
+        },
+        outcomes=outcomes,
+        refused=dict(
+            (
+                Counter(survey.under("refused")) + Counter(counts_under(totals, "refused"))
+            ).most_common()
+        ),
+        duplicate_share=round(
+            duplicates / max(1, duplicates + outcomes.get(Outcome.FETCHED, 0)), 4
+        ),
+        idle_slot_share=round(idle_share, 3),
+        workers=workers,
+        redis_memory_bytes=sum(int(info.get("used_memory", 0)) for info in memories),
+        redis_memory_limit_bytes=sum(int(info.get("maxmemory", 0)) for info in memories) or None,
+    )
+
+
+def _worker(member: Member) -> WorkerStatus:
+    report = member.report
+    return WorkerStatus(
+        name=member.name,
+        alive=member.alive,
+        silent_seconds=member.silent_seconds,
+        slots=report.slots,
+        downloading=report.downloading,
+        pages=report.pages,
+        pages_per_second=report.pages_per_second,
+        idle_slot_share=report.starved_share,
+        trouble=report.trouble,
+    )
+
+
+def _limit(survey: Survey, alive: list[WorkerStatus], idle_share: float) -> tuple[Limit, str]:
+    """What holds the rate down now, and a sentence on it."""
+    work = survey.waiting + survey.revisit_backlog + survey.leased
+    if survey.paused:
+        return "paused", "An operator has paused the crawl; resume it to go on."
+    if not work:
+        return "idle", "Nothing is waiting, and no revisit is due."
+    if not alive:
+        return "no-workers", "No worker is running; start one with `scrapy crawl`."
+    if all(worker.trouble for worker in alive):
+        return "trouble", f"No worker can lease: {alive[0].trouble}"
+    if survey.quiet_seconds:
+        rest = duration(survey.quiet_seconds)
+        return "recovering", f"Redis may have lost leases, so all hosts rest for {rest}."
+    if work <= sum(survey.under("parked-urls").values()):
+        return "held", "All that waits is on hosts that are blocked, down or over budget."
+    if idle_share > STARVED_SHARE:
+        return "hosts", "Hosts are the limit: more workers would not help, more sites would."
+    return "workers", "Workers are the limit: hosts are ready, so another worker would help."

@@ -1,0 +1,167 @@
+"""Blocks, pausing, retrying and resetting."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+from crawler_project.control.errors import BadInput, NoCrawl
+from crawler_project.control.operations.exclusions import restore
+from crawler_project.control.operations.hosts import locate, unknown_host
+from crawler_project.control.operations.inputs import is_within, read_host
+from crawler_project.control.session import Crawl, Session
+from crawler_project.fetch.handler import CONNECT_SECONDS
+from crawler_project.items import Outcome
+from crawler_project.scheduler.frontier import CLEARANCE_SECONDS
+from crawler_project.scheduler.locator import full_url
+from crawler_project.scheduler.manifest import list_crawls
+from crawler_project.scheduler.roster import Roster
+from crawler_project.scheduler.scripts import PACKAGE, Script
+
+MOST_REASON_CHARACTERS = 500
+# `clear.lua` reserves up to a second ahead, and a clearance is void a moment after its time.
+_LAST_CLEARANCE_SECONDS = 1.0 + CLEARANCE_SECONDS
+_POLL_SECONDS = 0.05
+_WORKER_STOP_SECONDS = 2.0
+
+_BLOCK = Script(PACKAGE, "operator_block")
+_BLOCKS = Script(PACKAGE, "operator_blocks")
+_CLOSE = Script(PACKAGE, "operator_close")
+_DOWNLOADS = Script(PACKAGE, "operator_downloads")
+_FORGIVE = Script(PACKAGE, "operator_forgive")
+_PAUSE = Script(PACKAGE, "operator_pause")
+_REOPEN = Script(PACKAGE, "operator_reopen")
+_RETRY = Script(PACKAGE, "operator_retry")
+_UNMAKE = Script(PACKAGE, "operator_unmake")
+
+
+@dataclass(frozen=True)
+class Block:
+    site: str
+    reason: str
+
+
+async def block(crawl: Crawl, text: str, reason: str) -> Block:
+    """When this returns, no request to the site or its subdomains is still to be sent."""
+    site, reason = read_host(text, "site"), " ".join(reason.split())
+    if len(reason) > MOST_REASON_CHARACTERS or not reason.isprintable():
+        raise BadInput("reason", f"Give a reason of up to {MOST_REASON_CHARACTERS} characters.")
+    # Partition 0 is the one that is listed, so it never claims a block that others lack.
+    await _set_block(crawl, crawl.frontier.partitions[1:], site=site, reason=reason)
+    await _set_block(crawl, range(1), site=site, reason=reason)
+    await _until_nothing_starts(crawl, site)
+    return Block(site, reason)
+
+
+async def unblock(crawl: Crawl, text: str) -> str:
+    site = read_host(text, "site")
+    await _set_block(crawl, crawl.frontier.partitions[1:], site=site)
+    await _set_block(crawl, range(1), site=site)
+    await crawl.frontier.recheck_held_hosts()
+    await crawl.roster.wake_workers()
+    return site
+
+
+async def blocks(crawl: Crawl) -> list[Block]:
+    found: dict[bytes, bytes] = {}
+    async for flat in crawl.scan(_BLOCKS, 0):
+        found |= dict(zip(flat[::2], flat[1::2], strict=True))
+    return [Block(site.decode(), reason.decode()) for site, reason in sorted(found.items())]
+
+
+async def pause(crawl: Crawl) -> None:
+    """When this returns, no request is still to be sent. Answers under way are read."""
+    await crawl.frontier.everywhere(_PAUSE, True, replicated=True)
+    await _until_nothing_starts(crawl, None)
+
+
+async def resume(crawl: Crawl) -> None:
+    await crawl.frontier.everywhere(_PAUSE, False, replicated=True)
+    await crawl.roster.wake_workers()
+
+
+async def retry(crawl: Crawl, host: str | None = None, *, now: bool = False) -> int:
+    """Queue the URLs that were given up, and count them. `now` also ends the host's back-off."""
+    if now and host is None:
+        raise BadInput("host", "Name the host whose back-off is to end.")
+    name, partitions = None, crawl.frontier.partitions
+    if host is not None:
+        name, partition = locate(crawl, host)
+        partitions = range(partition, partition + 1)
+        if now and not await crawl.frontier.call(_FORGIVE, partition, name):
+            raise unknown_host(crawl, name)
+    queued = 0
+    for partition in partitions:
+        async for batch in crawl.scan(_RETRY, partition, host=name):
+            queued += len(batch)
+    await crawl.roster.wake_workers()
+    return queued
+
+
+async def reopen(crawl: Crawl, host: str) -> int:
+    """Undo the trap rules' verdicts on a host, and count the waiting URLs that they had cost."""
+    name, partition = locate(crawl, host)
+    if not await crawl.frontier.call(_REOPEN, partition, name):
+        raise unknown_host(crawl, name)
+    queued = await restore(crawl, partition, Outcome.TRAP_CLOSED, lambda queue, url: queue == name)
+    await crawl.roster.wake_workers()
+    return queued
+
+
+async def live_workers(session: Session) -> int:
+    members = await Roster(session.connection, session.keys).members()
+    return sum(member.alive for member in members)
+
+
+async def check_resettable(session: Session) -> None:
+    """A reset that was cut short has left the crawl's name, so it can be run again."""
+    if session.keys.name not in await list_crawls(session.connection):
+        raise NoCrawl(await session.why_no_crawl())
+
+
+async def reset(session: Session) -> int:
+    """Remove the crawl from Redis, and count its keys. The archive stays."""
+    connection, keys = session.connection, session.keys
+    has_workers = await live_workers(session)
+    partitions = await connection.run(_UNMAKE, keys.crawl, replicated=True)
+    await asyncio.gather(*(connection.run(_CLOSE, keys.partition(n)) for n in range(partitions)))
+    if has_workers:
+        # They stop at their next beat, and until then may still write to the duplicate index.
+        await asyncio.sleep(_WORKER_STOP_SECONDS)
+    removed = partitions + bool(partitions)
+    while swept := await connection.delete_matching(keys.pattern):
+        removed += swept
+    await list_crawls(connection, name=keys.name, remove=True)
+    return int(removed)
+
+
+async def _set_block(crawl: Crawl, partitions: range, **argument: str) -> None:
+    call = crawl.frontier.call
+    await asyncio.gather(*(call(_BLOCK, n, argument, replicated=True) for n in partitions))
+
+
+async def _until_nothing_starts(crawl: Crawl, site: str | None) -> None:
+    """Wait for the leases that may have been cleared already.
+
+    Each either ends, or has had the time to use its clearance and then to connect. Redis cannot
+    tell a download that is connecting from one that is reading, so both are waited for.
+    """
+    deadline = time.monotonic() + _LAST_CLEARANCE_SECONDS + CONNECT_SECONDS
+    if (await crawl.frontier.survey()).quiet_seconds:  # Redis may have forgotten leases
+        await asyncio.sleep(deadline - time.monotonic())
+    pending = {n: await _downloads(crawl, n, site) for n in crawl.frontier.partitions}
+    while any(pending.values()) and time.monotonic() < deadline:
+        await asyncio.sleep(_POLL_SECONDS)
+        for partition, tokens in pending.items():
+            if tokens:
+                tokens &= await _downloads(crawl, partition, site)
+
+
+async def _downloads(crawl: Crawl, partition: int, site: str | None) -> set[bytes]:
+    return {
+        token
+        async for batch in crawl.scan(_DOWNLOADS, partition)
+        for token, host, short in batch
+        if site is None or is_within(full_url(host, short), site)
+    }

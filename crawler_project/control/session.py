@@ -1,0 +1,172 @@
+"""Finds the crawl that an operator means, without creating or changing it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from scrapy.settings import BaseSettings
+
+from crawler_project.archive.catalog import Catalog
+from crawler_project.archive.feed import Feed
+from crawler_project.archive.reader import Reader
+from crawler_project.config import Config, Scope
+from crawler_project.control.errors import NoCrawl
+from crawler_project.errors import SetupError
+from crawler_project.policy.urls import Normaliser
+from crawler_project.scheduler.connection import Connection
+from crawler_project.scheduler.embedded import EmbeddedRedis
+from crawler_project.scheduler.frontier import Frontier
+from crawler_project.scheduler.keys import Keys
+from crawler_project.scheduler.log import CrawlLog
+from crawler_project.scheduler.manifest import Manifest, list_crawls, read_manifest
+from crawler_project.scheduler.roster import Roster
+from crawler_project.scheduler.scripts import PACKAGE, Script
+from crawler_project.scheduler.server import Server
+
+DEFAULT_CRAWL = "web"
+_MANIFEST = Script(PACKAGE, "operator_manifest")
+
+
+class Crawl:
+    """The parts of one crawl, set up as its workers have them."""
+
+    def __init__(self, connection: Connection, keys: Keys, config: Config, manifest: Manifest):
+        self.name, self.connection, self.keys, self.config = keys.name, connection, keys, config
+        self.frontier = Frontier(connection, keys, config, manifest)
+        self.locator = self.frontier.locator
+        self.roster = Roster(connection, keys)
+        self.log = CrawlLog(connection, keys, config.crawl_log_events)
+        self.normaliser = Normaliser(config.url_strip_parameters)
+        self.catalog = Catalog(connection, keys)
+        self.archive_settings = config.archive_settings(keys.name)
+
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.archive_settings)
+
+    @cached_property
+    def feed(self) -> Feed:
+        return Feed(self.catalog, self.reader.store)
+
+    async def until_workers_know(self) -> None:
+        """Return once each live worker has had the news that stands in Redis now."""
+        # A beat that began after this call brings the news; the beat after it proves that it came.
+        for _ in range(2):
+            began = time.monotonic()
+            while any(
+                member.alive and member.silent_seconds >= time.monotonic() - began - 0.01
+                for member in await self.roster.members()
+            ):
+                await asyncio.sleep(0.1)
+
+    async def scan(self, script: Script, partition: int, **argument: Any) -> AsyncIterator[Any]:
+        """The batches of a script that takes a cursor, and returns the next one with a batch."""
+        cursor = b"0"
+        while True:
+            cursor, batch = await self.frontier.call(
+                script, partition, {"cursor": cursor, **argument}
+            )
+            yield batch
+            if cursor == b"0":
+                return
+
+
+class Session:
+    """Calls raise Unavailable while Redis is away: an operator wants an answer, not a wait."""
+
+    def __init__(self, server: Server, settings: BaseSettings, config: Config) -> None:
+        self.server, self.connection, self.config = server, server.connection, config
+        self.keys = Keys(config.crawl_name or DEFAULT_CRAWL)
+        self._settings = settings
+        self._is_named = config.crawl_name is not None
+        self._known: tuple[Any, Crawl] | None = None
+        self._joined: Crawl | None = None
+        self.connection.patient = False
+
+    async def choose(self) -> None:
+        """Settle on the only crawl in Redis, once there is one."""
+        if self._is_named:
+            return
+        names = list(await list_crawls(self.connection))
+        if len(names) > 1:
+            names = [name for name in names if await self._outline(Keys(name))] or names
+        if len(names) > 1:
+            raise SetupError(
+                f"This Redis holds several crawls ({', '.join(sorted(names))}); "
+                "choose one with -s CRAWL_NAME=NAME."
+            )
+        if names:
+            self.keys, self._is_named = Keys(names[0]), True
+
+    async def find(self) -> Crawl | None:
+        """The crawl as it is now: it may have been reset, or given new settings by a worker."""
+        await self.choose()
+        outline = await self._outline(self.keys)
+        if not outline:
+            self._known = None
+        elif self._known is None or self._known[0] != outline:
+            manifest = await read_manifest(self.connection, self.keys)
+            if manifest is None:
+                return None
+            config = self._workers_config(manifest)
+            self._known = outline, Crawl(self.connection, self.keys, config, manifest)
+        return self._known[1] if self._known else None
+
+    async def crawl(self) -> Crawl:
+        if crawl := await self.find():
+            return crawl
+        raise NoCrawl(await self.why_no_crawl())
+
+    async def crawl_or_new(self, scope: Scope | None = None) -> Crawl:
+        crawl = await self.find()
+        if crawl is None or crawl is not self._joined or scope:
+            config = crawl.config if crawl else self.config
+            await Frontier.join(
+                self.connection, self.keys.name, config, scope=scope, set_rules=False
+            )
+            crawl = self._joined = await self.crawl()
+        return crawl
+
+    async def why_no_crawl(self) -> str:
+        others = sorted((await list_crawls(self.connection)).keys() - {self.keys.name})
+        cure = f"set CRAWL_NAME to one of {', '.join(others)}" if others else "add seeds to begin"
+        return f"There is no crawl '{self.keys.name}' in {self.server.name}; {cure}."
+
+    async def _outline(self, keys: Keys) -> Any:
+        return await self.connection.run(_MANIFEST, keys.crawl)
+
+    def _workers_config(self, manifest: Manifest) -> Config:
+        """The latest worker's URL and store settings outrank a project's, but not `-s`."""
+        shared = dict(manifest.settings)
+        store = shared.get("WARC_STORE", "")
+        if "://" not in store and not (store and Path(store).is_dir()):
+            shared.pop("WARC_STORE", None)  # another machine's folder, or one that has moved
+        settings = self._settings.copy()
+        settings.setdict(shared, "spider")
+        return Config.from_settings(settings)
+
+
+@contextlib.asynccontextmanager
+async def open_session(
+    settings: BaseSettings, *, may_create: bool = False
+) -> AsyncIterator[Session]:
+    """Without `may_create`, a command in the wrong folder leaves no embedded Redis there."""
+    config = Config.from_settings(settings)
+    if not (may_create or config.redis_url or EmbeddedRedis(config.crawl_dir).folder.is_dir()):
+        raise NoCrawl(
+            f"There is no crawl in {config.crawl_dir.resolve()}; run this where the crawl was "
+            "started, or give its CRAWL_DIR or REDIS_URL with -s."
+        )
+    server = await Server.open(config)
+    try:
+        session = Session(server, settings, config)
+        await session.choose()
+        yield session
+    finally:
+        await asyncio.shield(server.close())

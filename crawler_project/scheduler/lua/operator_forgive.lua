@@ -1,0 +1,18 @@
+-- Ends a host's long back-off after errors. Its pause and a Retry-After still hold. A: the host.
+--include robots
+local host = find_host(A)
+if not host then return finish(false) end
+edit_host(A)
+if host.penalty_cause == 'errors' or host.penalty_cause == 'no-such-host' then
+  host.penalty_until, host.penalty_cause, host.failures = nil, nil, nil
+end
+for _, origin in ipairs({ 'h ', 's ', host.origin }) do
+  local field = robots_field(A, origin)
+  local robots = find_robots(field)
+  if robots.retry_at then
+    robots.retry_at, robots.retry_cause, robots.failures = nil, nil, nil
+    write(key.robots, field, robots)
+  end
+end
+wake(host)
+return finish(true)

@@ -1,0 +1,32 @@
+-- All that is known of one host. A: { host, domain, urls (how many of the next) }
+-- Result: false, or { view, rule, verdicts, spent, limit, window_ms, allowance, next, robots }
+--   next: [[short form, importance, is a revisit]];  robots: [[origin, its state]]
+--include host_view
+local host = find_host(A.host)
+if not host then return finish(false) end
+
+local next_urls, origins = {}, { ['h '] = true, ['s '] = true }
+for _, queue in ipairs({ key.queue, key.due }) do
+  local best = call('ZRANGE', queue .. A.host, 0, A.urls - 1, 'WITHSCORES')
+  for i = 1, min(#best, 2 * (A.urls - #next_urls)), 2 do
+    local short, score = string.sub(best[i], 9), tonumber(best[i + 1])
+    local _, rank = split_score(max(score, 0))
+    next_urls[#next_urls + 1] = { short, score >= 0 and importance_of(rank), queue == key.due }
+    origins[origin_of(short)] = true
+  end
+end
+if host.origin then origins[host.origin] = true end
+
+local robots = {}
+for origin in pairs(origins) do
+  local state = find_robots(robots_field(A.host, origin))
+  if next(state) then robots[#robots + 1] = { origin, state, (host.crawl_delays or {})[origin] or 0 } end
+end
+
+local domain = find_domain(A.domain)
+return finish({
+  now = now, view = view_host(A.host, host), rule = host.rule, verdicts = host.verdicts,
+  spent = spent(host), limit = page_limit_of(host), window_end = host.window_end,
+  allowance = has_allowance(domain) and rules.domain_pages * max(1, domain.linkers or 0),
+  domain_spent = spent(domain), next = next_urls, robots = robots,
+})

@@ -1,0 +1,15 @@
+-- Reads on in some queues, until it has a batch. A: [[host, lane, cursor]]
+-- Result: [[next cursor, [member]]] for the first few of them. Errands are left out.
+--include hosts
+local BATCH = 500
+local results, taken = {}, 0
+for i, queue in ipairs(A) do
+  local name = (queue[2] == REVISIT and key.due or key.queue) .. queue[1]
+  local scan, members = call('ZSCAN', name, queue[3], 'COUNT', BATCH), {}
+  for j = 1, #scan[2], 2 do
+    if tonumber(scan[2][j + 1]) >= 0 then members[#members + 1] = scan[2][j] end
+  end
+  results[i], taken = { scan[1], members }, taken + #members + 1
+  if taken >= BATCH then break end
+end
+return finish(results)

@@ -1,0 +1,49 @@
+-- All that a partition knows of one URL. A: { host, domain, hostname, member }
+-- Result: { seen, record, state, importance, depth, referrer, place, demoted, failed, refusal,
+--   blocked, paused, over_budget, robots, view, verdicts }
+--   refusal: the rule that would refuse it if it were linked now
+--include admission
+--include host_view
+local fingerprint, short = string.sub(A.member, 1, 8), string.sub(A.member, 9)
+local record, host = find_record(fingerprint), find_host(A.host)
+local STATES = { [WAITING] = 'waiting', [DUE] = 'due', [LEASED] = 'leased', [RESTING] = 'done' }
+local facts = {
+  seen = is_seen(A.member), record = record, failed = call('SISMEMBER', key.failed, fingerprint) == 1,
+  blocked = is_blocked(A.hostname), paused = paused and true, now = now,
+  robots = find_robots(robots_field(A.host, origin_of(short))),
+  view = host and view_host(A.host, host), verdicts = host and host.verdicts,
+}
+if record then
+  facts.state, facts.importance = STATES[record.state], importance_of(record.rank)
+  facts.depth, facts.referrer, facts.seed = record.depth, record.referrer, record.seed
+end
+
+local member = record and fingerprint .. record.short or A.member
+local queue = (record and record.state == DUE and key.due or key.queue) .. A.host
+local score = tonumber(call('ZSCORE', queue, member))
+if score then
+  local class, rank, source = split_score(score)
+  facts.place, facts.demoted = call('ZRANK', queue, member) + 1, class == DEMOTED
+  if facts.state ~= 'due' then facts.importance = importance_of(rank) end
+  if not record then
+    local entry = source > 0 and read(source_key(source), source) or { 0, 0 }
+    facts.depth, facts.referrer, facts.seed = entry[2], entry[3], source == 0
+  end
+end
+
+-- `limit_refusal` and `budget_obstacle` may write, so their conditions are only read here.
+local domain = find_domain(A.domain)
+if not (host_in_scope(A.domain, A.hostname) and path_in_scope(A.hostname, short)) then
+  facts.refusal = 'out-of-scope'
+elseif not (host and host.enrolled) and rules.domain_hosts and domain.hosts >= rules.domain_hosts then
+  facts.refusal = 'domain-hosts'
+elseif host and rules.host_waiting and host.waiting >= rules.host_waiting then
+  facts.refusal = 'host-full'
+end
+local limit = host and page_limit_of(host)
+if limit and spent(host) >= limit then
+  facts.over_budget = 'host-budget'
+elseif has_allowance(domain) and spent(domain) >= rules.domain_pages * max(1, domain.linkers or 0) then
+  facts.over_budget = 'domain-allowance'
+end
+return finish(facts)
