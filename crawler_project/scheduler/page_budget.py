@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
 from crawler_project.scheduler.frontier import Frontier
 from crawler_project.scheduler.messages import Ack, Lease
@@ -25,18 +25,23 @@ class PageBudget:
         if self._limit is None:
             await self._run(_ACCOUNT, stop=True)
         else:
-            await self._run(
-                _ACCOUNT, start=(await self._frontier.survey()).counts.get("fetched", 0)
-            )
+            fetched = (await self._frontier.survey()).counts.get("fetched", 0)
+            await self._run(_ACCOUNT, limit=self._limit, start=fetched)
+
+    async def refresh(self) -> None:
+        """Follow the limit of the latest worker to start."""
+        limit = await self._run(_ACCOUNT) or None
+        if limit != self._limit:
+            was_exhausted, self._limit, self.exhausted = self.exhausted, limit, False
+            if was_exhausted:
+                await self._frontier.recheck_held_hosts()
 
     def applies_to(self, lease: Lease) -> bool:
         return self._limit is not None and lease.visits == 0 and lease.kind != "robots"
 
     async def ask(self, lease: Lease) -> Literal["yes", "later", "no"]:
         patience_ms = milliseconds(2 * self._frontier.config.lease_seconds)
-        answer = await self._run(
-            _SPEND, fetch_id=lease.fetch_id, limit=self._limit, patience_ms=patience_ms
-        )
+        answer = await self._run(_SPEND, fetch_id=lease.fetch_id, patience_ms=patience_ms)
         if answer == b"no":
             self.exhausted = True
             return "no"
@@ -51,6 +56,6 @@ class PageBudget:
         if used or unused:
             await self._run(_ACCOUNT, used=used, unused=unused)
 
-    async def _run(self, script: Script, **argument: object) -> object:
+    async def _run(self, script: Script, **argument: object) -> Any:
         frontier = self._frontier
         return await frontier.connection.insist(script, frontier.keys.crawl, argument)

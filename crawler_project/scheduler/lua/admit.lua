@@ -52,7 +52,7 @@ local function admit_group(page, name, domain, hostname, foreign, members, impor
         refuse(rule, 1)
       else
         enter(name, domain, member, score)
-        page.admitted, admitted = (page.admitted or 0) + 1, admitted + 1
+        unsaved_links[page.source], admitted = (unsaved_links[page.source] or 0) + 1, admitted + 1
       end
     end
   end
@@ -65,6 +65,10 @@ end
 
 for _, page in ipairs(A.pages) do
   for _, group in ipairs(page.groups) do admit_group(page, unpack(group)) end
-  if page.admitted then save_source(page.source, page.admitted, page.depth, page.referrer) end
+  local links = unsaved_links[page.source]
+  if links then
+    unsaved_links[page.source] = nil
+    save_source(page.source, links, page.depth, page.referrer)
+  end
 end
 return finish({ admitted = admitted, refused = refused, wait_ms = soonest_ms() })

@@ -1,9 +1,11 @@
--- Promises a page a place in the whole crawl's budget. A: { fetch_id, limit, patience_ms }
+-- Promises a page a place in the whole crawl's budget. A: { fetch_id, patience_ms }
 -- Result: 'yes'; 'later' while promised places may still come free; 'no'.
 --include clock
 --include crawl_keys
-local taken = (tonumber(call('GET', key.budget)) or 0) + call('ZCARD', key.promised)
-if taken < A.limit or call('ZSCORE', key.promised, A.fetch_id) then
+local limit, used = unpack(call('HMGET', key.budget, 'limit', 'used'))
+if not limit then return reply('yes') end
+if used + call('ZCARD', key.promised) < tonumber(limit)
+  or call('ZSCORE', key.promised, A.fetch_id) then
   call('ZADD', key.promised, now, A.fetch_id)
   return reply('yes')
 end

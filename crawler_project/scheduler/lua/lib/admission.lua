@@ -47,6 +47,16 @@ local function enrol_host(name, domain_name)
   return host
 end
 
+-- For each source that this script has yet to save, how many of its links wait.
+local unsaved_links = {}
+
+-- A link that went back to its queue has a record, and is still no more than a link.
+local function is_plain_link(record, source)
+  if not record then return source > 0 end
+  return record.visits == 0 and not (record.seed or record.kind or record.payload or record.paid
+    or record.outcome or record.deaths)
+end
+
 -- Makes room in a full queue by turning out its worst plain link, if `score` is better.
 local function displace(name, score)
   local worst = call(
@@ -54,10 +64,18 @@ local function displace(name, score)
     'WITHSCORES', 'LIMIT', 0, 8)
   for i = 1, #worst, 2 do
     local _, _, source = split_score(tonumber(worst[i + 1]))
-    if source > 0 and call('HEXISTS', key.records, string.sub(worst[i], 1, 8)) == 0 then
+    local fingerprint = string.sub(worst[i], 1, 8)
+    local record = find_record(fingerprint)
+    if is_plain_link(record, source) then
       pull(name, DISCOVERY, worst[i])
       unmark_seen(worst[i])
-      leave_source(source)
+      if record then
+        call('HDEL', key.records, fingerprint)
+      elseif unsaved_links[source] then
+        unsaved_links[source] = unsaved_links[source] - 1
+      else
+        leave_source(source)
+      end
       count('refused/displaced')
       return true
     end

@@ -29,8 +29,14 @@ local function spent(account)
   return (account.window_end or 0) > now and account.spent or 0
 end
 
+local function is_starving(domain)
+  return has_allowance(domain) and spent(domain) >= rules.domain_pages * max(1, domain.linkers or 0)
+end
+
 local function page_limit_of(host)
-  return host.rule and host.rule.pages or host.lowered_limit or rules.host_pages
+  if host.rule and host.rule.pages then return host.rule.pages end
+  return host.lowered_limit and min(host.lowered_limit, rules.host_pages or NEVER)
+    or rules.host_pages
 end
 
 -- Until when, and why, a host may fetch no new page.
@@ -41,14 +47,19 @@ local function budget_obstacle(name, host)
   end
   if rules.scope ~= 'all' then return nil end
   local domain = find_domain(host.domain or name)
-  if has_allowance(domain) and spent(domain) >= rules.domain_pages * max(1, domain.linkers or 0) then
+  if is_starving(domain) then
     call('SADD', key.starved .. (host.domain or name), name)
+    if not domain.starved then edit_domain(host.domain or name).starved = true end
     return domain.window_end, 'domain-allowance'
   end
 end
 
-local function wake_starved(domain_name)
-  for _, name in ipairs(call('SPOP', key.starved .. domain_name, 50)) do wake(edit_host(name)) end
+-- Wakes a few hosts. While the allowance lasts, each page that they lease wakes more.
+local function wake_starved(domain_name, hosts)
+  if not find_domain(domain_name).starved then return end
+  local names = call('SPOP', key.starved .. domain_name, hosts or 50)
+  for _, name in ipairs(names) do wake(edit_host(name)) end
+  if #names == 0 then edit_domain(domain_name).starved = nil end
 end
 
 local function spend(account, pages)
@@ -61,10 +72,10 @@ local function charge(name, host, pages)
   count('pages', pages)
   if pages < 0 then wake(host) end
   local domain_name = host.domain or name
-  if rules.scope == 'all' and has_allowance(find_domain(domain_name)) then
-    spend(edit_domain(domain_name), pages)
-    if pages < 0 then wake_starved(domain_name) end
-  end
+  if rules.scope ~= 'all' then return end
+  local domain = find_domain(domain_name)
+  if has_allowance(domain) then spend(edit_domain(domain_name), pages) end
+  if not is_starving(domain) then wake_starved(domain_name, 2) end
 end
 
 local function note_linker(domain_name, linker)

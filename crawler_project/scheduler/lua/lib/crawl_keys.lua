@@ -8,6 +8,6 @@ local key = {
   log = P .. 'log',           -- stream: one event an attempt
   totals = P .. 'totals',     -- hash: outcomes, and links refused before they reached Redis
   logged = P .. 'logged:',    -- string for a batch, that expires: it is in the log
-  budget = P .. 'budget',     -- string: pages counted against BUDGET_PAGES
+  budget = P .. 'budget',     -- hash: BUDGET_PAGES, and the pages counted against it
   promised = P .. 'promised', -- sorted set: fetch id -> when it was promised a place in that
 }
