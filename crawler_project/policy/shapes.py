@@ -1,10 +1,14 @@
 """Rules that refuse a link by its shape alone, before anything is known about its host."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from crawler_project.policy.urls import Address
+
+SERIES_DEPTH = 100
+_DIGITS = re.compile(r"(\d+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,3 +92,17 @@ def refusal(
 def _segments(path: str) -> list[str]:
     """Empty segments count, since `/a//` loops like `/a/b/`; a closing slash does not."""
     return path.partition("?")[0].removesuffix("/").split("/")[1:]
+
+
+def link_depth(url: str, depth: int, referrer_url: str | None) -> int:
+    """The depth of a page's links. Far down, the next page of a series adds none.
+
+    So a series may be longer than the depth limit, and a small limit means what it does in Scrapy.
+    """
+    if depth < SERIES_DEPTH or referrer_url is None:
+        return depth + 1
+    ours, theirs = _DIGITS.split(url), _DIGITS.split(referrer_url)
+    if ours[::2] != theirs[::2]:
+        return depth + 1
+    changed = sum(a != b for a, b in zip(ours[1::2], theirs[1::2], strict=True))
+    return depth if changed == 1 else depth + 1

@@ -1,0 +1,229 @@
+"""Learns which of a host's URL patterns yield nothing new. docs/limits.md explains the rules.
+
+Each pattern runs up a debt: a dull page adds one, and a real page pays off ten.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
+from typing import Literal
+
+import msgpack
+
+from crawler_project.parse.vocabulary import BITS, words_beyond
+from crawler_project.policy.patterns import ANY_DEEP_PATH, Patterns, patterns_of
+from crawler_project.policy.verdicts import Verdicts
+
+HANDFUL_WORDS = 7
+REAL_PAGE_PAYS = 10
+# Behind a session id are real pages, each met many times. Waiting for all of them is the trap.
+REAL_SESSION_PAGE_PAYS = 1
+MOST_CREDIT = 50  # a good past buys a pattern this many more dull pages, at one for each real page
+WATCH_DEBT = 3
+DEMOTE_DEBT, CLOSE_DEBT = 15, 50
+WIDE_DEMOTE_DEBT, WIDE_CLOSE_DEBT = 30, 60
+CLOSED_SECONDS = 30 * 86_400
+SECOND_CHANCE_PAGES = 20
+WATCHED_PAGES = 50  # after the last dull page of a pattern in debt
+SPARING_REAL_PAGES = 2
+MOST_CULPRITS = 2  # more narrow patterns that fail at once are parts of one wider trap
+
+# A host's budget is lowered, or restored, by the dull pages in each round of this many.
+ROUND_PAGES, LOWERING_DULL_PAGES, RESTORING_DULL_PAGES = 100, 80, 50
+LOWERED_HOST_PAGES = 200  # what it may still fetch
+
+# What a ledger keeps at most: for a quiet host, and for one that is watched or has verdicts.
+_PATTERNS = (12, 64)
+_SIBLINGS = (2, 8)
+_TEXTS = (32, 256)
+_MOST_VERDICTS, _MOST_SPARED, _MOST_FETCHES = 32, 16, 8
+_NO_WORDS = bytes(BITS // 8)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sighting:
+    """The first fetch of a URL."""
+
+    fetch: bytes  # a few bytes that a repeat of this fetch shares
+    path: str  # with the query
+    kind: Literal["page", "copy", "missing"]
+    referrer_path: str | None = None  # if on the same host
+    vocabulary: bytes = _NO_WORDS
+    text_hash: bytes | None = None  # of a text that the duplicate index does not look at
+
+
+@dataclass(slots=True)
+class Account:
+    is_wide: bool
+    debt: int = 0
+    real_pages: int = 0  # counted for shapes only
+    closed_until: int = 0
+    # By the ledger's count of pages: its last use, and the last page that it alone answered for.
+    touched: int = 0
+    explained: int = 0
+
+    @property
+    def is_demoted(self) -> bool:
+        return self.debt >= (WIDE_DEMOTE_DEBT if self.is_wide else DEMOTE_DEBT)
+
+    @property
+    def is_proven(self) -> bool:
+        return self.real_pages >= SPARING_REAL_PAGES and not self.is_demoted
+
+    @property
+    def closing_debt(self) -> int:
+        return WIDE_CLOSE_DEBT if self.is_wide else CLOSE_DEBT
+
+
+_account_fields = attrgetter(*(each.name for each in fields(Account)))
+
+
+@dataclass(slots=True)
+class Ledger:
+    """All that is kept about one host. Its size is bounded."""
+
+    accounts: dict[str, Account] = field(default_factory=dict)
+    siblings: dict[str, bytes] = field(default_factory=dict)  # shape -> its last vocabulary
+    texts: list[bytes] = field(default_factory=list)
+    fetches: list[bytes] = field(default_factory=list)
+    pages: int = 0
+    watched_until: int = 0  # a count of pages
+    round_pages: int = 0
+    round_dull_pages: int = 0
+    lowered: bool = False
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> Ledger:
+        if not packed:
+            return cls()
+        accounts, *rest = msgpack.unpackb(packed)
+        return cls({pattern: Account(*values) for pattern, values in accounts.items()}, *rest)
+
+    def pack(self) -> bytes:
+        accounts = {pattern: _account_fields(one) for pattern, one in self.accounts.items()}
+        counts = self.pages, self.watched_until, self.round_pages, self.round_dull_pages
+        values = [accounts, self.siblings, self.texts, self.fetches, *counts, self.lowered]
+        return bytes(msgpack.packb(values))
+
+    @property
+    def is_watched(self) -> bool:
+        return self.pages < self.watched_until or self.lowered
+
+    def verdicts(self) -> Verdicts:
+        demoted = [(name, one) for name, one in self.accounts.items() if one.is_demoted]
+        spared = []
+        if any(one.is_wide for _, one in demoted):
+            spared = [name for name, one in self.accounts.items() if one.is_proven]
+        closed_until = {name: one.closed_until for name, one in demoted}
+        return Verdicts(closed_until, frozenset(spared), self.is_watched)
+
+    def note(self, sighting: Sighting, now: float) -> None:
+        """Noting one of the last few fetches again changes nothing."""
+        if sighting.fetch in self.fetches:
+            return
+        self.fetches = [*self.fetches, sighting.fetch][-_MOST_FETCHES:]
+        patterns = patterns_of(sighting.path)
+        is_copy = sighting.kind == "copy" or self._is_repeat(sighting)
+        is_dull = is_copy or sighting.kind == "missing" or self._is_thin(sighting, patterns.shape)
+        if self.is_watched:  # otherwise the pages that are examined are no fair sample
+            self._count_in_round(is_dull)
+        self.pages += 1
+        self._give_second_chances(now)
+        if is_dull:
+            # Only copies are a sign of a session id, and dead links are no sign of a loop.
+            excused = () if is_copy else patterns.sessions
+            if sighting.kind == "missing":
+                excused += (ANY_DEEP_PATH,)
+            self._blame(patterns, excused, now)
+            if sighting.kind == "page" and sighting.text_hash is None:
+                # Such pages are only sampled, so this one may stand for many.
+                self.watched_until = self.pages + WATCHED_PAGES
+        else:
+            self._credit(patterns, sighting.referrer_path)
+        self._forget()
+
+    def _is_repeat(self, sighting: Sighting) -> bool:
+        if not sighting.text_hash or words_beyond(sighting.vocabulary, _NO_WORDS) <= HANDFUL_WORDS:
+            return False
+        if sighting.text_hash in self.texts:
+            return True
+        self.texts.append(sighting.text_hash)
+        return False
+
+    def _is_thin(self, sighting: Sighting, shape: str) -> bool:
+        others = [_NO_WORDS, *self.siblings.values()]
+        own_words = min(words_beyond(sighting.vocabulary, other) for other in others)
+        self.siblings.pop(shape, None)
+        self.siblings[shape] = sighting.vocabulary
+        return own_words <= HANDFUL_WORDS
+
+    def _count_in_round(self, is_dull: bool) -> None:
+        self.round_pages += 1
+        self.round_dull_pages += is_dull
+        if self.round_pages == ROUND_PAGES:
+            least = RESTORING_DULL_PAGES + 1 if self.lowered else LOWERING_DULL_PAGES
+            self.lowered = self.round_dull_pages >= least
+            self.round_pages = self.round_dull_pages = 0
+
+    def _give_second_chances(self, now: float) -> None:
+        for account in self.accounts.values():
+            if 0 < account.closed_until <= now:
+                account.closed_until = 0
+                account.debt = account.closing_debt - SECOND_CHANCE_PAGES
+
+    def _blame(self, patterns: Patterns, excused: tuple[str, ...], now: float) -> None:
+        accounts = [self._account(name, False) for name in patterns.narrow if name not in excused]
+        culprit = max(accounts, key=lambda account: account.debt, default=None)
+        # A demoted pattern explains the page, so those that it shares with others are let off.
+        # So are the wide ones while its shape lives on a good past.
+        is_explained = self._account(patterns.shape, False).debt < 0
+        if culprit and culprit.is_demoted:
+            accounts, culprit.explained = [culprit], self.pages
+            lately = sum(
+                each.explained > max(0, self.pages - WATCHED_PAGES)
+                for each in self.accounts.values()
+            )
+            is_explained |= lately <= MOST_CULPRITS
+        if not is_explained:
+            accounts += [self._account(name, True) for name in patterns.wide if name not in excused]
+        for account in accounts:
+            account.debt = min(account.debt + 1, account.closing_debt)
+            if account.debt >= WATCH_DEBT:
+                self.watched_until = self.pages + WATCHED_PAGES
+            if account.debt == account.closing_debt and not account.closed_until:
+                account.closed_until = int(now) + CLOSED_SECONDS
+
+    def _credit(self, patterns: Patterns, referrer_path: str | None) -> None:
+        self._account(patterns.shape, False).real_pages += 1
+        payments = dict.fromkeys(patterns.narrow + patterns.wide, REAL_PAGE_PAYS)
+        if referrer_path:
+            # An index or a gallery earns its place by the pages that it leads to.
+            above = patterns_of(referrer_path)
+            names = [name for name in above.narrow + above.wide if name not in above.sessions]
+            payments |= dict.fromkeys(names, REAL_PAGE_PAYS)
+        payments |= dict.fromkeys(patterns.sessions, REAL_SESSION_PAGE_PAYS)
+        for name, payment in payments.items():
+            account = self.accounts.get(name)
+            if account and not (account.closed_until and name in patterns.sessions):
+                paid = max(0, account.debt - payment) if account.debt > 0 else account.debt - 1
+                account.debt, account.closed_until = max(paid, -MOST_CREDIT), 0
+                account.touched = self.pages
+
+    def _account(self, pattern: str, is_wide: bool) -> Account:
+        account = self.accounts.setdefault(pattern, Account(is_wide))
+        account.touched = self.pages
+        return account
+
+    def _forget(self) -> None:
+        """Verdicts are kept first, then proven shapes, then what was touched last."""
+        latest = sorted(self.accounts.items(), key=lambda entry: -entry[1].touched)
+        demoted = [entry for entry in latest if entry[1].is_demoted]
+        demoted.sort(key=lambda entry: not entry[1].closed_until)
+        is_suspect = self.is_watched or bool(demoted)
+        proven = [entry for entry in latest if entry[1].is_proven]
+        others = [entry for entry in latest if not (entry[1].is_demoted or entry[1].is_proven)]
+        spared = proven[: _MOST_SPARED if is_suspect else _PATTERNS[False] // 2]
+        self.texts = self.texts[-_TEXTS[is_suspect] :]
+        self.accounts = dict([*demoted[:_MOST_VERDICTS], *spared, *others][: _PATTERNS[is_suspect]])
+        self.siblings = dict(list(self.siblings.items())[-_SIBLINGS[is_suspect] :])

@@ -1,0 +1,43 @@
+-- Applies trap verdicts to many waiting URLs of a host at once. Safe to send twice.
+-- A: { host, look } to read the next `look` members that are not urgent,
+--    or { host, demote = [member], close = [[member, time of its next chance]] }
+-- Result: those members, or [[member, depth, importance]] for each that was closed
+--include records
+local queue = key.queue .. A.host
+if A.look then
+  return finish(call('ZRANGEBYSCORE', queue, make_score(NORMAL, 0, 0), '+inf', 'LIMIT', 0, A.look))
+end
+
+-- Its score, if it still waits and is an ordinary page that was never fetched.
+local function judged_score(member)
+  local score = tonumber(call('ZSCORE', queue, member))
+  if not score then return nil end
+  local class, _, source = split_score(score)
+  local record = find_record(string.sub(member, 1, 8))
+  if class < NORMAL or not record and source == 0 then return nil end
+  if record and (record.seed or record.kind or record.paid or record.visits > 0) then return nil end
+  return score
+end
+
+for _, member in ipairs(A.demote) do
+  local score = judged_score(member)
+  if score and split_score(score) == NORMAL then
+    push(A.host, DISCOVERY, member, with_class(score, DEMOTED))
+  end
+end
+
+local closed = {}
+for _, order in ipairs(A.close) do
+  local member, fingerprint = order[1], string.sub(order[1], 1, 8)
+  local score = judged_score(member)
+  if score then
+    pull(A.host, DISCOVERY, member)
+    local record = record_of(A.host, member, score)
+    record.state, record.outcome, record.value_rank = RESTING, 'trap-closed', rank_of(0)
+    record.attempts, record.payload, record.hops = nil, nil, nil
+    put_on_agenda(fingerprint, record, order[2])
+    save_record(fingerprint, record)
+    closed[#closed + 1] = { member, record.depth, importance_of(record.rank) }
+  end
+end
+return finish(closed)
