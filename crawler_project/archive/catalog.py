@@ -30,6 +30,7 @@ _UNSEALED = Script(_PACKAGE, "unsealed")
 _PIN = Script(_PACKAGE, "pin")
 _SIZES = Script(_PACKAGE, "sizes")
 _FEED_FILES = Script(_PACKAGE, "feed_files")
+_HAS_EXPIRED = Script(_PACKAGE, "has_expired")
 _EXPIRE = Script(_PACKAGE, "expire")
 
 
@@ -128,6 +129,10 @@ class Catalog:
             deleted=list(deleted),
         )
         return [file.decode() for file in files]
+
+    async def has_expired(self, file: str) -> bool:
+        """Is the file unlisted, and no younger than one that retention has removed?"""
+        return bool(await self._run(_HAS_EXPIRED, file=file))
 
     async def _run(self, script: Script, *, replicated: bool = False, **argument: object) -> Any:
         return await self._connection.run(script, self._tag, argument, replicated=replicated)

@@ -63,10 +63,12 @@ class Snapshot:
 class Reader:
     """Checksums and payload digests are checked on every read. Failures are ArchiveErrors."""
 
-    def __init__(self, settings: ArchiveSettings, store: Store | None = None) -> None:
+    def __init__(
+        self, settings: ArchiveSettings, store: Store | None = None, *, use_spool: bool = True
+    ) -> None:
         self.store = store or open_store(settings)
         self._settings = settings
-        self._spool = FolderStore(settings.spool_folder)
+        self._spool = FolderStore(settings.spool_folder) if use_spool else None
 
     def read(self, position: Position) -> Snapshot:
         """The capture at `position`, with its body even if it is a revisit record."""
@@ -78,6 +80,13 @@ class Reader:
         original = version.original
         (member,) = self._members(original.file, original.offset, original.length, 1)
         return Snapshot(version, own, _response(member, version, with_body=True))
+
+    def digest(self, position: Position) -> bytes:
+        """The checked payload digest of a capture. A revisit record's body is not looked up."""
+        response, metadata = self._members(position.file, position.offset, position.length, 2)
+        version = parse_version(position, metadata)
+        _response(response, version)
+        return version.capture.digest
 
     def version(self, position: Position) -> Version:
         """What is known of the capture at `position`, without reading its body."""
@@ -135,10 +144,10 @@ class Reader:
         if not self._settings.owns(file) or offset < 0:
             raise NotInArchive(f"{file!r} at byte {offset} is no place in this crawl's archive")
         # In this order, a file that is just being moved is found in one or the other.
-        try:
-            return self._spool.open(file, offset, length)
-        except NotInArchive:
-            return self.store.open(file, offset, length)
+        if self._spool:
+            with contextlib.suppress(NotInArchive):
+                return self._spool.open(file, offset, length)
+        return self.store.open(file, offset, length)
 
 
 def _response(member: Member, version: Version, *, with_body: bool = False) -> Response:

@@ -83,10 +83,22 @@ class Shipper:
     async def adopt_orphans(self) -> None:
         """Answer for all waiting files, lest their pages be given up while the store is down."""
         for file in await off_loop(self._spool.files):
-            if file not in self._too_new and (warc := await off_loop(self._spool.claim, file)):
+            if file not in self._too_new and (warc := await self._claim(file)):
                 with warc:
                     await self._catalog.hand_over(file, self._worker)
                 self._sweep_soon()
+
+    async def _claim(self, file: str) -> BinaryIO | None:
+        def unlock(done: asyncio.Future[BinaryIO | None]) -> None:
+            if not done.cancelled() and not done.exception() and (warc := done.result()):
+                warc.close()
+
+        claiming = asyncio.ensure_future(off_loop(self._spool.claim, file))
+        try:
+            return await asyncio.shield(claiming)
+        except asyncio.CancelledError:
+            claiming.add_done_callback(unlock)  # the thread goes on, and may yet get the lock
+            raise
 
     def _sweep_soon(self) -> None:
         self._sweep_wanted = True
@@ -112,7 +124,7 @@ class Shipper:
 
     async def _ship(self, file: str) -> None:
         """Do nothing if a live worker has the file."""
-        warc = None if file in self._too_new else await off_loop(self._spool.claim, file)
+        warc = None if file in self._too_new else await self._claim(file)
         if warc is None:
             return
         with warc:

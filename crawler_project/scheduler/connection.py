@@ -52,7 +52,8 @@ class Connection:
         self._known: set[_Server] = {None}
         self._mapping: asyncio.Task[None] | None = None
         self.clustered = False
-        self.patient = True  # cleared to make `insist` give up, when the process must stop
+        self.patient = True  # cleared to make `insist` try only once
+        self._giving_up = False
         self.troubled_at: float | None = None  # monotonic time of the last failed call
         self.trouble = ""  # why that call failed
         self.servers_met: set[str] = set()  # run ids: it grows with a restart or a failover
@@ -80,6 +81,10 @@ class Connection:
             self._mapping.cancel()
         for node in list(self._nodes.values()):
             await node.close()
+
+    def give_up(self) -> None:
+        """The process must stop: try nothing twice, and do not sit out a silent server."""
+        self.patient, self._giving_up = False, True
 
     def is_troubled(self, seconds: float = 2.0) -> bool:
         """Has a call failed, or been left unanswered, within this time?"""
@@ -169,7 +174,7 @@ class Connection:
             node.silent_ticks += 1
             if node.silent_ticks >= _SILENT_TICKS:
                 self._note_trouble(server, Unavailable(NO_ANSWER))
-                if not (self.patient and self._is_master(server)):
+                if self._giving_up or not self._is_master(server):
                     node.stop_waiting()
 
     def _is_master(self, server: _Server) -> bool:

@@ -111,8 +111,11 @@ class Connection(asyncio.Protocol):
             return None
         self._received = rest[length:]
         host = headers.get("host", self._address).partition(":")[0].lower().rstrip(".")
+        url = f"{self._scheme}://{host}:{self._port}{path}"
+        if path.startswith("http://"):  # the listener is being used as a proxy
+            url, path = path, "/" + path.removeprefix("http://").partition("/")[2]
         return Visit(
-            url=f"{self._scheme}://{host}:{self._port}{path}",
+            url=url,
             host=host,
             path=path,
             method=method,

@@ -10,7 +10,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 T = TypeVar("T")
 
@@ -102,3 +102,80 @@ class Child:
     def kill(self) -> None:
         self.signal(signal.SIGKILL)
         self.wait()
+
+
+class ServerProcess:
+    """Starts on entering a `with` block. After a stop it starts again on the same port."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = Path(folder)
+        self.port = free_port()
+        self._child: Child | None = None
+
+    def _command(self) -> list[str]:
+        raise NotImplementedError
+
+    def _is_ready(self) -> bool:
+        raise NotImplementedError
+
+    def _choose_ports(self) -> None:
+        self.port = free_port()
+
+    @property
+    def running(self) -> bool:
+        return self._child is not None and self._child.poll() is None
+
+    @property
+    def pid(self) -> int:
+        if self._child is None:
+            raise RuntimeError("The server has not been started")
+        return self._child.pid
+
+    @property
+    def log(self) -> str:
+        return (self.folder / "server.log").read_text(errors="replace")
+
+    def start(self) -> None:
+        """Return once the server answers."""
+        if self.running:
+            return
+        self.folder.mkdir(parents=True, exist_ok=True)
+        first_start = self._child is None
+        for _ in range(20):
+            (self.folder / "server.log").write_bytes(b"")
+            self._child = Child(self._command(), stdout=self.folder / "server.log", cwd=self.folder)
+            wait_until(lambda: not self.running or self._is_ready(), "the server to answer")
+            if self.running:
+                return
+            # Another process may take a free port before the server binds it.
+            if "in use" not in self.log:
+                break
+            if first_start:
+                self._choose_ports()
+        raise RuntimeError(f"{type(self).__name__} did not start:\n{self.log[-2000:]}")
+
+    def stop(self) -> None:
+        """A clean shutdown."""
+        if self._child is not None:
+            self._child.signal(signal.SIGCONT)
+            self._child.signal(signal.SIGTERM)
+            self._child.wait()
+
+    def kill(self) -> None:
+        """A crash."""
+        if self._child is not None:
+            self._child.kill()
+
+    def freeze(self) -> None:
+        """Keep connections open and answer nothing, until `thaw`."""
+        os.kill(self.pid, signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        os.kill(self.pid, signal.SIGCONT)
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.kill()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import signal
 import socket
 import sys
 import tempfile
@@ -14,10 +13,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import redis
 from redis.backoff import NoBackoff
+from redis.crc import key_slot
 from redis.retry import Retry
 
 from crawler_project.scheduler.redis_binary import find_redis_binary
-from crawler_project.testing.processes import Child, free_port, wait_until
+from crawler_project.testing.processes import ServerProcess, free_port, wait_until
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -54,84 +54,7 @@ def offline_environment(inherited: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-class _Server:
-    """Starts on entering a `with` block. After a stop it starts again on the same port."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = Path(folder)
-        self.port = free_port()
-        self._child: Child | None = None
-
-    def _command(self) -> list[str]:
-        raise NotImplementedError
-
-    def _is_ready(self) -> bool:
-        raise NotImplementedError
-
-    def _choose_ports(self) -> None:
-        self.port = free_port()
-
-    @property
-    def running(self) -> bool:
-        return self._child is not None and self._child.poll() is None
-
-    @property
-    def pid(self) -> int:
-        if self._child is None:
-            raise RuntimeError("The server has not been started")
-        return self._child.pid
-
-    @property
-    def log(self) -> str:
-        return (self.folder / "server.log").read_text(errors="replace")
-
-    def start(self) -> None:
-        """Return once the server answers."""
-        if self.running:
-            return
-        self.folder.mkdir(parents=True, exist_ok=True)
-        first_start = self._child is None
-        for _ in range(20):
-            (self.folder / "server.log").write_bytes(b"")
-            self._child = Child(self._command(), stdout=self.folder / "server.log", cwd=self.folder)
-            wait_until(lambda: not self.running or self._is_ready(), "the server to answer")
-            if self.running:
-                return
-            # Another process may take a free port before the server binds it.
-            if "in use" not in self.log:
-                break
-            if first_start:
-                self._choose_ports()
-        raise RuntimeError(f"{type(self).__name__} did not start:\n{self.log[-2000:]}")
-
-    def stop(self) -> None:
-        """A clean shutdown."""
-        if self._child is not None:
-            self._child.signal(signal.SIGCONT)
-            self._child.signal(signal.SIGTERM)
-            self._child.wait()
-
-    def kill(self) -> None:
-        """A crash."""
-        if self._child is not None:
-            self._child.kill()
-
-    def freeze(self) -> None:
-        """Keep connections open and answer nothing, until `thaw`."""
-        os.kill(self.pid, signal.SIGSTOP)
-
-    def thaw(self) -> None:
-        os.kill(self.pid, signal.SIGCONT)
-
-    def __enter__(self) -> Self:
-        self.start()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.kill()
-
-
-class RedisServer(_Server):
+class RedisServer(ServerProcess):
     """`options` are command-line words, such as "--appendonly", "yes". By default it saves nothing.
 
     The binary is `binary`, else $TEST_REDIS_BINARY, else the one the crawler would embed.
@@ -187,6 +110,7 @@ class RedisCluster:
         self._options = (
             *("--cluster-enabled", "yes"),
             *("--cluster-node-timeout", str(round(node_timeout_seconds * 1000))),
+            *("--cluster-allow-replica-migration", "no"),
             *("--repl-diskless-sync-delay", "0"),
             # A replica that has never received a byte is left out of CLUSTER SLOTS.
             *("--repl-ping-replica-period", "1"),
@@ -240,6 +164,52 @@ class RedisCluster:
 
         self._wait_for_all(serves)
 
+    def wait_until_whole(self) -> None:
+        """Wait until every node is trusted by all, and every replica is in step."""
+
+        def is_whole(node: RedisServer) -> bool:
+            state = _replication(node)
+            if "fail" in _cluster(node, "NODES") or state.get("master_link_status") == "down":
+                return False
+            return all(len(slots) == 3 + self._replicas for slots in _cluster(node, "SLOTS"))
+
+        self._wait_for_all(is_whole)
+        self.wait_until_serving()
+
+    def owner(self, key: str) -> RedisServer:
+        """The primary that holds a key."""
+        slot = key_slot(key.encode())
+        ranges = _cluster(self._running()[0], "SLOTS")
+        port = next(primary[1] for first, last, primary, *_ in ranges if first <= slot <= last)
+        return next(node for node in self.nodes if node.port == port)
+
+    def replica_of(self, primary: RedisServer) -> RedisServer:
+        states = ((node, _replication(node)) for node in self._running())
+        return next(node for node, state in states if state.get("master_port") == primary.port)
+
+    def move_slot(
+        self, key: str, target: RedisServer, halfway: Callable[[], object] = lambda: None
+    ) -> None:
+        """Move a key's slot as `redis-cli --cluster reshard` does, calling `halfway` meanwhile."""
+        slot, source = key_slot(key.encode()), self.owner(key)
+        source_name, target_name = _cluster(source, "MYID"), _cluster(target, "MYID")
+        _cluster(target, "SETSLOT", slot, "IMPORTING", source_name)
+        _cluster(source, "SETSLOT", slot, "MIGRATING", target_name)
+
+        def move(count: int) -> int:
+            with source.client(protocol=2) as client:
+                ask: Callable[..., Any] = client.execute_command
+                if keys := ask("CLUSTER", "GETKEYSINSLOT", slot, count):
+                    ask("MIGRATE", "127.0.0.1", target.port, "", 0, 60_000, "KEYS", *keys)
+                return len(keys)
+
+        move(_cluster(source, "COUNTKEYSINSLOT", slot) // 2)
+        halfway()
+        while move(100):
+            pass
+        for node in (target, source):
+            _cluster(node, "SETSLOT", slot, "NODE", target_name)
+
     def stop(self) -> None:
         for node in self.nodes:
             node.kill()
@@ -269,7 +239,13 @@ class RedisCluster:
         self._wait_for_all(knows_all)
 
     def _wait_for_all(self, condition: Callable[[RedisServer], bool]) -> None:
-        wait_until(lambda: all(map(condition, self._running())), "the cluster to settle")
+        def holds() -> bool:
+            try:
+                return all(map(condition, self._running()))
+            except redis.ConnectionError:  # a node is loading, or changing its role
+                return False
+
+        wait_until(holds, "the cluster to settle")
 
     def __enter__(self) -> Self:
         try:
@@ -293,7 +269,7 @@ def _replication(node: RedisServer) -> Any:
         return client.info("replication")
 
 
-class S3Server(_Server):
+class S3Server(ServerProcess):
     """moto's S3 server. It accepts any keys, and keeps its objects in memory until it stops."""
 
     def __init__(self, folder: Path | None = None) -> None:

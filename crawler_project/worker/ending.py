@@ -23,16 +23,24 @@ class Ending:
     def __init__(self, context: Context, heartbeat: Heartbeat, is_idle: Callable[[], bool]) -> None:
         self._context, self._heartbeat, self._is_idle = context, heartbeat, is_idle
         self._busy: tuple[int, ...] = ()
+        self._generation = 0
         self.reached = False
+
+    def expect_work(self) -> None:
+        """Withdraw the verdict, and void a sweep that is under way."""
+        self.reached = False
+        self._generation += 1
 
     async def watch(self, on_reached: Callable[[], None]) -> None:
         while True:
             # A spider may keep an ended crawl open, and others may then give it work.
             await asyncio.sleep(10 * _LOOK_SECONDS if self.reached else _LOOK_SECONDS)
+            generation = self._generation
             try:
-                self.reached = self._is_idle() and await self._has_ended() and self._is_idle()
+                has_ended = self._is_idle() and await self._has_ended() and self._is_idle()
             except Unavailable:
-                self.reached = False
+                has_ended = False
+            self.reached = has_ended and generation == self._generation
             if self.reached:
                 on_reached()
 

@@ -152,7 +152,7 @@ class Heartbeat:
             if news.price and (elapsed_seconds := news.now - news.price.set_at) > 0:
                 value = next_price(
                     value,
-                    backlog=survey.revisit_backlog,
+                    backlog=survey.servable_backlog,
                     revisits_per_second=(revisits - news.price.revisits) / elapsed_seconds,
                     elapsed_seconds=elapsed_seconds,
                     limits=context.config.revisit_limits,

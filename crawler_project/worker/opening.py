@@ -48,7 +48,8 @@ async def check_for_lost_shards(connection: Connection, keys: Keys, config: Conf
 
     async def roll_call(partitions: int, quiet_ms: int | None = None) -> list[bool]:
         tags, argument = map(keys.partition, range(partitions)), {"quiet_ms": quiet_ms}
-        return await asyncio.gather(*(connection.run(_ROLL_CALL, tag, argument) for tag in tags))
+        calls = (connection.run(_ROLL_CALL, tag, argument) for tag in tags)
+        return [bool(answer) for answer in await asyncio.gather(*calls)]
 
     manifest = await read_manifest(connection, keys)
     if manifest is None:

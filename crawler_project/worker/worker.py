@@ -53,6 +53,7 @@ MOST_UNSETTLED = 1000
 STOP_DOWNLOADS_SECONDS = 4.0
 STOP_REDIS_SECONDS = 6.0
 _SAMPLE_SECONDS = 0.1
+_BUDGET_SECONDS = 2.0
 _FIRST_SEED_BATCHES = 10
 
 
@@ -142,6 +143,10 @@ class Worker:
     @property
     def has_work(self) -> bool:
         return not (self._ending.reached and self._is_idle())
+
+    def expect_work(self) -> None:
+        """New entries are on their way, so an end that was found no longer holds."""
+        self._ending.expect_work()
 
     def next_visit(self) -> Visit | None:
         return self._ready.popleft() if self._ready else None
@@ -237,6 +242,7 @@ class Worker:
         context.tasks.failure.add_done_callback(lambda done: self._on_failure(done.result()))
         start(every(_SAMPLE_SECONDS, self._watch))
         start(every(config.lease_seconds / 4, self._hold_released))
+        start(every(_BUDGET_SECONDS, context.budget.refresh))
         start(self._narrator.narrate())
         if not config.crawl_continuous:
             start(self._ending.watch(self._engine.wake))
@@ -273,7 +279,7 @@ class Worker:
         if context.stopping:
             self._return_ready()
         elif grant.leases:
-            self._ending.reached = False
+            self._ending.expect_work()
             self._engine.wake()
 
     def _free_slot(self, visit: Visit) -> None:
@@ -300,7 +306,7 @@ class Worker:
         if self._is_cutting():
             self._engine.cut_downloads()
         if self._is_giving_up():
-            self._server.connection.patient = False
+            self._server.connection.give_up()
 
     def _begin_stopping(self) -> None:
         self._stop_asked_at = self._stop_asked_at or time.monotonic()
@@ -340,15 +346,14 @@ class Worker:
 
     def _report(self) -> Report:
         archive, seeds, heartbeat = self.context.archive, self._assignment.seeds, self._heartbeat
+        why_full = archive.why_full if archive else ""
         return Report(
             slots=self._load.slots,
             downloading=len(self._downloading),
             pages=self.settler.outcomes.total(),
             pages_per_second=self._load.pages_per_second,
             starved_share=self._load.starved_share,
-            trouble=heartbeat.trouble
-            or (archive and archive.why_full)
-            or heartbeat.pressure.notice,
+            trouble=heartbeat.trouble or why_full or heartbeat.pressure.notice,
             loading=bool(seeds and seeds.loading) and not self._stopped,
             stopped=self._stopped,
         )

@@ -16,5 +16,6 @@ for _, file in ipairs(
   redis.call('ZREM', ORIGINALS, file)
   redis.call('ZREM', NEEDED, file)
   redis.call('SADD', EXPIRED, file)
+  if file > (redis.call('GET', LAST_EXPIRED) or '') then redis.call('SET', LAST_EXPIRED, file) end
 end
 return reply(redis.call('SRANDMEMBER', EXPIRED, A.limit))

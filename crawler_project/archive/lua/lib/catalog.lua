@@ -7,6 +7,7 @@ local ORIGINALS = P .. 'archive:originals' -- zset: file -> id of its last entry
 local LAST_ID = P .. 'archive:last-id'
 local NEEDED = P .. 'archive:needed' -- zset: file -> when it was stored or last referred to
 local EXPIRED = P .. 'archive:expired' -- set: files still to be deleted from the store
+local LAST_EXPIRED = P .. 'archive:last-expired' -- the latest name of a file that has expired
 
 local function microseconds()
   local time = redis.call('TIME')

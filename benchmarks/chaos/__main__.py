@@ -1,0 +1,65 @@
+"""python -m benchmarks.chaos [--seed N ...] [--short] [--rogue]. Exits 1 if a run fails."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import os
+import shutil
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from benchmarks.chaos.audit import Audit, judge
+from benchmarks.chaos.rogue import crawl_badly
+from benchmarks.chaos.run import run_chaos
+from benchmarks.chaos.scenario import FULL, SHORT, build_sites
+from crawler_project.testing import PracticeWeb
+from crawler_project.testing.servers import OFFLINE_AWS
+
+say = partial(print, flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos")
+    parser.add_argument("--seed", type=int, nargs="+", default=[1], help="one run for each")
+    parser.add_argument("--short", action="store_true", help="the small form that the tests run")
+    parser.add_argument("--rogue", action="store_true", help="audit a bad client, which must fail")
+    options = parser.parse_args()
+    os.environ.update(OFFLINE_AWS)
+    play = _rogue if options.rogue else partial(_chaos, short=options.short)
+    passed = [play(seed) for seed in options.seed]
+    return 0 if all(passed) else 1
+
+
+def _chaos(seed: int, *, short: bool) -> bool:
+    folder = Path(tempfile.mkdtemp(prefix=f"chaos-{seed}-"))
+    say(f"Seed {seed}. Logs are in {folder}, and stay there if the run fails.")
+    result = run_chaos(SHORT if short else FULL, seed, folder, say)
+    kinds = len(set(result.faults))
+    say(f"faults          {len(result.faults)} of {kinds} kinds, in {result.seconds:.0f} s")
+    if not result.failures:
+        shutil.rmtree(folder)
+    return _report(result.audit, result.failures)
+
+
+def _rogue(seed: int) -> bool:
+    with PracticeWeb() as web:
+        sites = build_sites(web, dataclasses.replace(SHORT, hosts=5, pages_a_host=20), seed)
+        files = crawl_badly(web, sites.urls)
+    audit = judge(sites, web.visits, files)
+    return _report(audit, audit.failures(FULL.most_repeated_share))
+
+
+def _report(audit: Audit, failures: list[str]) -> bool:
+    say(f"pages           {audit.pages}, in {audit.requests} requests")
+    say(f"violations      {len(audit.violations)}")
+    say(f"pages lost      {len(audit.lost)}")
+    say(f"fetched twice   {audit.fetched_twice} ({audit.fetched_twice / audit.pages:.2%})")
+    say("\n".join(["FAILED", *failures]) if failures else "passed")
+    return not failures
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,69 @@
+"""Judges a crawl by the sites' own record and the stored files, without the crawler's code."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from benchmarks.chaos.scenario import RETRY_AFTER_SECONDS, Sites
+from crawler_project.testing import DamagedArchive, Visit, audit, read_warc
+from crawler_project.testing.audit import Gap
+
+
+@dataclass(frozen=True)
+class Audit:
+    pages: int
+    requests: int
+    violations: list[Gap]
+    lost: set[str]
+    fetched_twice: int
+    broken_files: list[str]
+
+    def failures(self, most_repeated_share: float) -> list[str]:
+        found = [f"too soon: {gap}" for gap in self.violations[:5]]
+        found += [f"lost: {url}" for url in sorted(self.lost)[:5]]
+        found += [f"broken: {damage}" for damage in self.broken_files[:5]]
+        if self.fetched_twice >= most_repeated_share * self.pages:
+            found.append(f"repeated: {most_repeated_share:.0%} of the pages or more")
+        return found
+
+
+def judge(sites: Sites, visits: Sequence[Visit], files: Mapping[str, bytes]) -> Audit:
+    served = [v for v in visits if v.whole and v.status == 200 and v.url in sites.urls]
+    stored, broken = _stored_bodies(files)
+    kept = {visit.url for visit in served if (visit.url, visit.sent_digest) in stored}
+    return Audit(
+        pages=len(sites.urls),
+        requests=len(visits),
+        violations=_violations(sites, visits),
+        lost=sites.urls - kept,
+        fetched_twice=sum(times > 1 for times in Counter(v.url for v in served).values()),
+        broken_files=broken,
+    )
+
+
+def _violations(sites: Sites, visits: Iterable[Visit]) -> list[Gap]:
+    def owed_seconds(previous: Visit) -> float:
+        asked = RETRY_AFTER_SECONDS if previous.status == 503 and previous.whole else 0
+        return max(sites.pause_seconds, sites.crawl_delays.get(previous.host, 0), asked)
+
+    return [
+        gap
+        for gap in audit.gaps(visits)
+        if gap.seconds < owed_seconds(gap.previous) - audit.TOLERANCE_SECONDS
+    ]
+
+
+def _stored_bodies(files: Mapping[str, bytes]) -> tuple[set[tuple[str, bytes]], list[str]]:
+    """Each URL with the SHA-1 of a body stored for it. No two pages here have the same body."""
+    stored, broken = set(), []
+    for name, content in files.items():
+        try:
+            for record in read_warc(content, name):
+                if record.kind == "response":
+                    stored.add((record.url, hashlib.sha1(record.payload).digest()))
+        except DamagedArchive as damage:
+            broken.append(str(damage))
+    return stored, broken

@@ -1,0 +1,137 @@
+"""One run: set the stage, strike at seeded points of the crawl, let it end, and audit it."""
+
+from __future__ import annotations
+
+import signal
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+from benchmarks.chaos.audit import Audit, judge
+from benchmarks.chaos.faults import LANES, Missed
+from benchmarks.chaos.scenario import Scenario, Sites, build_sites
+from benchmarks.chaos.stage import Stage
+from crawler_project.testing import Crawl, PracticeWeb
+from crawler_project.testing.relay import Relay
+from crawler_project.testing.servers import RedisCluster, S3Server
+
+_FIRST_FAULT_SHARE = 0.02
+_NODE_TIMEOUT_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Result:
+    audit: Audit
+    faults: list[str]  # those that struck while pages remained to be fetched
+    seconds: float
+    failures: list[str]  # empty if the run passed
+
+
+def run_chaos(
+    scenario: Scenario, seed: int, folder: Path, tell: Callable[[str], None] = print
+) -> Result:
+    with (
+        PracticeWeb() as web,
+        S3Server(folder / "s3") as s3,
+        Relay(s3.port) as relay,
+        RedisCluster(
+            folder / "redis",
+            *("--appendonly", "yes"),
+            replicas=1,
+            node_timeout_seconds=_NODE_TIMEOUT_SECONDS,
+        ) as cluster,
+        Crawl(web, folder) as crawl,
+    ):
+        sites = build_sites(web, scenario, seed)
+        return _Run(Stage(scenario, crawl, cluster, s3, relay), web, sites, seed, tell).play()
+
+
+class _Run:
+    def __init__(
+        self, stage: Stage, web: PracticeWeb, sites: Sites, seed: int, tell: Callable[[str], None]
+    ) -> None:
+        self._stage, self._web, self._sites, self._seed, self._tell = stage, web, sites, seed, tell
+        self._began = time.monotonic()
+        self._struck: list[str] = []
+        self._asked: set[str] = set()
+        self._visits_read = 0
+
+    def play(self) -> Result:
+        stage, failures = self._stage, []
+        stage.seed_file.write_text("\n".join(self._sites.seeds))
+        for machine in stage.machines:
+            stage.start(machine)
+        try:
+            self._crawl_under_fire()
+        except TimeoutError as error:
+            failures.append(f"unfinished: {error}")
+        seconds = time.monotonic() - self._began
+        for machine in stage.machines:
+            machine.worker.signal(signal.SIGINT)
+        for machine in stage.machines:
+            machine.worker.wait()
+        failures += [f"crashed: {command.output[-1500:]}" for command in stage.crashes()]
+        verify = stage.crawl.scrapy("frontier", "verify")
+        audit = judge(self._sites, self._web.visits, stage.stored_files())
+        failures += audit.failures(stage.scenario.most_repeated_share)
+        if unlisted := self._sites.urls - stage.feed_addresses():
+            failures.append(f"not in the feed: {len(unlisted)} pages, such as {min(unlisted)}")
+        if verify.wait(600):
+            failures.append(f"verify: {verify.output[-1500:]}")
+        if len(self._struck) < stage.scenario.least_faults:
+            failures.append(f"too calm: only {len(self._struck)} faults struck in time")
+        return Result(audit, self._struck, seconds, failures)
+
+    def _crawl_under_fire(self) -> None:
+        stage = self._stage
+        with ThreadPoolExecutor(len(LANES)) as pool:
+            lanes = [pool.submit(self._play_lane, lane) for lane in LANES]
+
+            def is_over() -> bool:
+                stage.revive()
+                self._read_visits()
+                for lane in lanes:
+                    if lane.done():
+                        lane.result()
+                return all(lane.done() for lane in lanes)
+
+            try:
+                stage.wait_for(is_over, "the faults")
+            except BaseException:
+                stage.deadline = 0  # which ends the other lanes
+                raise
+
+        def is_done() -> bool:
+            stage.revive()
+            return stage.is_done()
+
+        stage.wait_for(is_done, "the end of the crawl", seconds=1)
+
+    def _read_visits(self) -> None:
+        new = self._web.visits[self._visits_read :]
+        self._visits_read += len(new)
+        self._asked.update(visit.url for visit in new if visit.url in self._sites.urls)
+
+    def _share(self) -> float:
+        return len(self._asked) / len(self._sites.urls)
+
+    def _play_lane(self, lane: str) -> None:
+        stage, chance = self._stage, Random(f"{self._seed} {lane}")
+        kinds = [kind for kind in LANES[lane] for _ in range(stage.scenario.faults.get(kind, 0))]
+        span = _FIRST_FAULT_SHARE, stage.scenario.last_fault_share
+        for due, kind in sorted((chance.uniform(*span), kind) for kind in kinds):
+            stage.wait_for(lambda due=due: self._share() >= due, f"{due:.0%} of the pages")
+            if lane == "redis":
+                stage.cluster.wait_until_whole()
+            share = self._share()
+            if share == 1:
+                break
+            self._tell(f"{time.monotonic() - self._began:6.1f} s {share:4.0%}  {kind}")
+            try:
+                LANES[lane][kind](stage, Random(chance.random()))
+            except Missed:
+                continue
+            self._struck.append(kind)

@@ -1,0 +1,109 @@
+"""The sizes of a run, and the sites that it crawls."""
+
+from __future__ import annotations
+
+import random
+from dataclasses import dataclass, field
+
+from crawler_project.testing import PracticeWeb, faults
+
+FAN_OUT = 5
+RETRY_AFTER_SECONDS = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scenario:
+    hosts: int
+    pages_a_host: int
+    pause_seconds: float
+    faults: dict[str, int]  # how many of each kind
+    last_fault_share: float  # of the crawl, by which all have come due
+    least_faults: int  # that must strike while pages remain to be fetched
+    most_repeated_share: float
+    limit_seconds: float
+    workers: int = 3
+    lease_seconds: float = 5
+    download_seconds: float = 3
+    seal_seconds: float = 1.5
+
+
+FULL = Scenario(
+    hosts=500,
+    pages_a_host=100,
+    pause_seconds=0.8,
+    faults={
+        "master-killed": 1,
+        "master-killed-with-writes": 1,
+        "master-frozen": 1,
+        "master-restarted": 1,
+        "master-switched": 1,
+        "replica-killed": 1,
+        "slot-moved": 2,
+        "cluster-frozen": 1,
+        "cluster-restarted": 1,
+        "worker-killed": 4,
+        "worker-frozen": 3,
+        "worker-replaced": 1,
+        "clock-off": 2,
+        "torn-record": 2,
+        "disk-full": 2,
+        "disk-lost": 2,
+        "s3-down": 2,
+        "s3-slow": 2,
+        "s3-refusing": 2,
+        "killed-in-upload": 2,
+    },
+    last_fault_share=0.7,
+    least_faults=30,
+    most_repeated_share=0.02,
+    limit_seconds=900,
+)
+SHORT = Scenario(
+    hosts=30,
+    pages_a_host=50,
+    pause_seconds=0.4,
+    faults=dict.fromkeys(
+        (
+            *("master-killed-with-writes", "slot-moved", "master-frozen"),
+            *("worker-frozen", "torn-record", "clock-off", "disk-full"),
+            *("disk-lost", "s3-refusing", "killed-in-upload"),
+        ),
+        1,
+    ),
+    last_fault_share=0.3,
+    least_faults=5,
+    # One lost disk alone takes several percent of so small a crawl.
+    most_repeated_share=0.25,
+    limit_seconds=400,
+)
+
+
+@dataclass
+class Sites:
+    pause_seconds: float
+    seeds: list[str] = field(default_factory=list)
+    urls: set[str] = field(default_factory=set)
+    crawl_delays: dict[str, float] = field(default_factory=dict)
+
+
+def build_sites(web: PracticeWeb, scenario: Scenario, seed: int) -> Sites:
+    """Each page has one link to it, from another host, so any link that vanishes loses a page."""
+    chance, built = random.Random(seed), Sites(scenario.pause_seconds)
+    sites = [web.site() for _ in range(scenario.hosts)]
+    paths = [f"/page/{number}" if number else "/" for number in range(scenario.pages_a_host)]
+    steps = [chance.randrange(1, len(sites)) for _ in paths]
+    for place, site in enumerate(sites):
+        built.seeds.append(site.url())
+        if place % 10 == 0:
+            built.crawl_delays[site.host] = round(scenario.pause_seconds * 1.1, 3)
+            site.robots(f"User-agent: *\nCrawl-delay: {built.crawl_delays[site.host]}\n")
+        for number, path in enumerate(paths):
+            children = range(number * FAN_OUT + 1, min((number + 1) * FAN_OUT + 1, len(paths)))
+            links = [sites[(place + steps[n]) % len(sites)].url(paths[n]) for n in children]
+            built.urls.add(site.page(path, links, words=120))
+            # Slow answers see to it that every fault finds requests in flight.
+            site[path] = faults.slow(chance.uniform(0, 0.1), site[path])
+            if chance.random() < 0.005:
+                busy = faults.status(503, retry_after=RETRY_AFTER_SECONDS)
+                site[path] = faults.fail_first(1, busy, site[path])
+    return built

@@ -1,0 +1,180 @@
+"""The servers and workers of a run."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import re
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks.chaos.scenario import Scenario
+from crawler_project.archive.catalog import Catalog
+from crawler_project.archive.feed import Feed
+from crawler_project.archive.stores import open_store
+from crawler_project.config import Config
+from crawler_project.scheduler.connection import Connection, Unavailable
+from crawler_project.scheduler.frontier import Frontier
+from crawler_project.scheduler.keys import Keys
+from crawler_project.scheduler.manifest import read_manifest
+from crawler_project.testing import Command, Crawl
+from crawler_project.testing.relay import Relay
+from crawler_project.testing.servers import RedisCluster, S3Server
+
+KEYS = Keys("web")
+BUCKET = "chaos"
+# A worker may refuse to start while Redis or S3 is away. One that has started must not give up.
+_CRASH = re.compile(r"Traceback \(most recent|The worker stop|gone from Redis|Redis has lost")
+_FAKETIME = next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"), None)
+_SHIFT_TIME = (
+    "import time; real = time.time; time.time = lambda: real() + {}; "
+    "from scrapy.cmdline import execute; execute()"
+)
+
+
+@dataclass
+class Machine:
+    """Runs one worker, and starts it again when it ends, unless a fault has the machine."""
+
+    crawl_dir: Path
+    clock_off_seconds: int = 0
+    worker: Command = field(init=False)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def spool_files(self) -> list[Path]:
+        return sorted(self.crawl_dir.glob("spool/*/*.warc.gz"))
+
+
+class Stage:
+    def __init__(
+        self, scenario: Scenario, crawl: Crawl, cluster: RedisCluster, s3: S3Server, relay: Relay
+    ) -> None:
+        self.scenario, self.crawl, self.cluster, self.relay = scenario, crawl, cluster, relay
+        self.s3 = s3
+        self.deadline = time.monotonic() + scenario.limit_seconds
+        self.machines = [Machine(crawl.folder / f"machine-{n}") for n in range(scenario.workers)]
+        self.seed_file = crawl.folder / "seeds.txt"
+        self._spawning = threading.Lock()
+        crawl.settings |= s3.settings | {
+            "AWS_ENDPOINT_URL": relay.endpoint,
+            "REDIS_URL": cluster.url,
+            "WARC_STORE": f"s3://{s3.bucket(BUCKET)}/run",
+            "WARC_MAX_SECONDS": scenario.seal_seconds,
+            "WARC_ORPHAN_SECONDS": 2 * scenario.lease_seconds,
+            "POLITENESS_DELAY": scenario.pause_seconds,
+            "FRONTIER_LEASE_SECONDS": scenario.lease_seconds,
+            "DOWNLOAD_TIMEOUT": scenario.download_seconds,
+            "CRAWL_CONTINUOUS": True,
+            "CRAWL_MAX_WAIT": None,
+        }
+
+    def start(self, machine: Machine) -> None:
+        settings = self.crawl.settings | {"CRAWL_DIR": machine.crawl_dir}
+        words = ["crawl", "web", "-a", f"seeds={self.seed_file}"]
+        words += [f"--set={name}={value}" for name, value in settings.items() if value is not None]
+        with self._spawning:
+            machine.worker = self.crawl.spawn(*_scrapy(machine.clock_off_seconds), *words)
+
+    def revive(self) -> None:
+        for machine in self.machines:
+            if machine.lock.acquire(blocking=False):
+                if not machine.worker.running:
+                    self.start(machine)
+                machine.lock.release()
+
+    def wait_for(self, condition: Callable[[], object], what: str, seconds: float = 0.05) -> None:
+        while not condition():
+            if time.monotonic() > self.deadline:
+                raise TimeoutError(f"the time ran out while waiting for {what}")
+            time.sleep(seconds)
+
+    @contextlib.contextmanager
+    def busy_machine(self, first: int) -> Iterator[Machine]:
+        """Take a machine that no other fault has; if one can be found soon, one that is writing."""
+        order = self.machines[first:] + self.machines[:first]
+        patient_until = time.monotonic() + 3 * self.scenario.lease_seconds
+        taken: list[Machine] = []
+
+        def take() -> bool:
+            for machine in order:
+                is_fit = machine.spool_files() or time.monotonic() > patient_until
+                if is_fit and machine.worker.running and machine.lock.acquire(blocking=False):
+                    taken.append(machine)
+                    return True
+            return False
+
+        self.wait_for(take, "a worker to strike")
+        try:
+            yield taken[0]
+        finally:
+            taken[0].lock.release()
+
+    def crashes(self) -> list[Command]:
+        return [command for command in self.crawl.commands if _CRASH.search(command.output)]
+
+    def is_done(self) -> bool:
+        """Is nothing waiting, leased, or outside the store?"""
+
+        async def look() -> bool:
+            async with _connected(self.cluster.url) as connection:
+                manifest = await read_manifest(connection, KEYS)
+                assert manifest
+                frontier = Frontier(connection, KEYS, Config(), manifest)
+                first = await frontier.survey()
+                unsealed = await Catalog(connection, KEYS).unsealed()
+                second = await frontier.survey()
+                is_still = first.counts == second.counts
+                return is_still and not (unsealed or first.busy or second.busy or second.waiting)
+
+        try:
+            return asyncio.run(look())
+        except Unavailable:
+            return False
+
+    def stored_files(self) -> dict[str, bytes]:
+        client = self.s3.client()
+        pages = client.get_paginator("list_objects_v2").paginate(Bucket=BUCKET)
+        names = [item["Key"] for page in pages for item in page.get("Contents", ())]
+        return {
+            name: client.get_object(Bucket=BUCKET, Key=name)["Body"].read()
+            for name in names
+            if name.endswith(".warc.gz")
+        }
+
+    def feed_addresses(self) -> set[str]:
+        """What an indexer gets that follows the feed from its start."""
+
+        async def read() -> set[str]:
+            config = Config.from_settings(self.crawl.settings)
+            store, found, after = open_store(config.archive_settings(KEYS.name)), set(), 0
+            async with _connected(self.cluster.url) as connection:
+                feed = Feed(Catalog(connection, KEYS), store)
+                while entries := await feed.pages(after, 5000):
+                    found.update(entry.address for entry in entries)
+                    after = entries[-1].id
+            return found
+
+        return asyncio.run(read())
+
+
+@contextlib.asynccontextmanager
+async def _connected(url: str) -> AsyncIterator[Connection]:
+    connection = await Connection.open(url)
+    try:
+        yield connection
+    finally:
+        await connection.close()
+
+
+def _scrapy(clock_off_seconds: int) -> list[str]:
+    """The command, with a wrong wall clock if asked for. The monotonic clock is left alone."""
+    if not clock_off_seconds:
+        return [sys.executable, "-m", "scrapy"]
+    if _FAKETIME is None:
+        return [sys.executable, "-c", _SHIFT_TIME.format(clock_off_seconds)]
+    shift = [f"FAKETIME={clock_off_seconds:+d}", "FAKETIME_DONT_FAKE_MONOTONIC=1"]
+    return ["env", f"LD_PRELOAD={_FAKETIME}", *shift, sys.executable, "-m", "scrapy"]

@@ -1,0 +1,207 @@
+"""`scrapy frontier run`: several workers on this machine, started again when they crash."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import dataclass
+from types import FrameType
+
+from scrapy.cmdline import execute
+from scrapy.settings import Settings
+
+from crawler_project.config import Config
+from crawler_project.errors import SetupError
+from crawler_project.scheduler.embedded import EmbeddedRedis
+
+_POLL_SECONDS = 0.05
+_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 1.0, 30.0
+_STEADY_SECONDS = 30.0  # a worker that lasted this long had started well
+_MOST_REFUSALS = 5
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# Scrapy's own options, by the setting that each stands for.
+_LOG_SETTINGS = {"loglevel": "LOG_LEVEL", "logfile": "LOG_FILE"}
+# The worker's standard input is a pipe from here, so it stops even if this process is killed.
+_WORKER = "from crawler_project.control.supervisor import work; work()"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--workers", type=int, metavar="N", help="how many (default: one for each core)"
+    )
+    parser.add_argument("--spider", default="web", help="the spider to run (default: web)")
+    parser.add_argument(
+        "-a",
+        dest="spider_arguments",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a spider argument, such as seeds=FILE, for every worker",
+    )
+
+
+def run(options: argparse.Namespace, settings: Settings) -> int:
+    count = (os.cpu_count() or 1) if options.workers is None else options.workers
+    if count < 1:
+        raise SetupError(f"--workers is {count}; make it 1 or more.")
+    config = Config.from_settings(settings)
+    chosen = list(options.set)
+    for option, name in _LOG_SETTINGS.items():
+        if value := getattr(options, option, None):
+            chosen.append(f"{name}={value}")
+    if getattr(options, "nolog", False):
+        chosen.append("LOG_ENABLED=false")
+    words = ["crawl", options.spider]
+    words += [word for argument in options.spider_arguments for word in ("-a", argument)]
+    words += [word for setting in chosen for word in ("-s", setting)]
+    supervisor = Supervisor([sys.executable, "-c", _WORKER, *words], count)
+    # Held here too, or the server would stop and start with a lone worker.
+    embedded = None if config.redis_url else EmbeddedRedis(config.crawl_dir)
+    try:
+        if embedded:
+            embedded.acquire()
+        status = supervisor.run()
+    finally:
+        if embedded:
+            embedded.release()
+    if options.json:
+        print(json.dumps({"workers": count, "restarts": supervisor.restarts, "status": status}))
+    return status
+
+
+def work() -> None:
+    """A worker's process: `scrapy`, stopped as by Ctrl-C when the supervisor's pipe closes."""
+
+    def stop_at_end_of_input() -> None:
+        os.read(0, 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=stop_at_end_of_input, daemon=True).start()
+    execute(["scrapy", *sys.argv[1:]])
+
+
+@dataclass
+class _Slot:
+    number: int
+    process: subprocess.Popen[bytes] | None = None
+    started_at: float = 0.0
+    start_at: float = 0.0
+    quick_ends: int = 0  # in a row
+    refusals: int = 0  # those of them that it chose itself, with an error
+    status: int | None = None  # of its last process
+
+
+class Supervisor:
+    def __init__(self, command: list[str], workers: int) -> None:
+        self._command = command
+        self._slots = [_Slot(number) for number in range(1, workers + 1)]
+        self._stops_asked = 0
+        self._has_worked = False
+        self.restarts = 0
+
+    def run(self) -> int:
+        """Return when all workers have finished or been stopped, or none can start."""
+        usual = {number: signal.getsignal(number) for number in _STOP_SIGNALS}
+        for number, handler in usual.items():
+            if number != signal.SIGHUP or handler != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, self._on_signal)
+        try:
+            while not self._stops_asked:
+                for slot in self._slots:
+                    self._tend(slot)
+                if all(slot.status == 0 for slot in self._slots):
+                    return 0
+                if self._is_hopeless():
+                    _say("No worker can run; mend what they report.")
+                    return 1
+                time.sleep(_POLL_SECONDS)
+            return self._stop()
+        finally:
+            for number, handler in usual.items():
+                signal.signal(number, handler)
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        self._stops_asked += 1
+
+    def _tend(self, slot: _Slot) -> None:
+        now = time.monotonic()
+        if slot.process is None:
+            if slot.status != 0 and now >= slot.start_at and not self._awaits_others(slot):
+                self._start(slot)
+            return
+        is_steady = _is_steady(slot)
+        self._has_worked |= is_steady
+        if (status := slot.process.poll()) is None:
+            return
+        _close_pipe(slot.process)
+        slot.process, slot.status = None, status
+        if status == 0:
+            return
+        self._has_worked |= status < 0
+        slot.quick_ends = 0 if is_steady else slot.quick_ends + 1
+        slot.refusals = 0 if is_steady or status < 0 else slot.refusals + 1
+        wait_seconds = min(
+            _FIRST_WAIT_SECONDS * 2 ** min(max(slot.quick_ends - 1, 0), 10), _LONGEST_WAIT_SECONDS
+        )
+        slot.start_at = now + wait_seconds
+        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        then = "" if self._awaits_others(slot) else f"; it starts again in {wait_seconds:g} s"
+        _say(f"Worker {slot.number} {how}{then}.")
+
+    def _start(self, slot: _Slot) -> None:
+        # In a session of its own: a terminal's Ctrl-C and ours would be two, which force a stop.
+        # Its output goes to standard error, which leaves standard output to --json.
+        slot.process = subprocess.Popen(
+            self._command, stdin=subprocess.PIPE, stdout=sys.stderr, start_new_session=True
+        )
+        self.restarts += slot.status is not None
+        slot.started_at, slot.status = time.monotonic(), None
+        _say(f"Worker {slot.number} has process id {slot.process.pid}.")
+
+    def _has_given_up(self, slot: _Slot) -> bool:
+        """Settings that never worked are not tried twice; an outage gets some time to pass."""
+        return slot.refusals >= (_MOST_REFUSALS if self._has_worked else 1)
+
+    def _awaits_others(self, slot: _Slot) -> bool:
+        """It tries again only once another worker shows that the crawl can run."""
+        return self._has_given_up(slot) and not any(map(_is_steady, self._slots))
+
+    def _is_hopeless(self) -> bool:
+        return all(
+            slot.process is None and (slot.status == 0 or self._has_given_up(slot))
+            for slot in self._slots
+        )
+
+    def _stop(self) -> int:
+        processes = [slot.process for slot in self._slots if slot.process]
+        _say("Stopping the workers. Press Ctrl-C again to kill them.")
+        for process in processes:
+            _close_pipe(process)
+        while any(process.poll() is None for process in processes):
+            if self._stops_asked > 1:
+                for process in processes:
+                    process.kill()
+            time.sleep(_POLL_SECONDS)
+        # One that was still starting has no handler yet, and holds nothing.
+        return int(any(process.returncode not in (0, -signal.SIGTERM) for process in processes))
+
+
+def _is_steady(slot: _Slot) -> bool:
+    return slot.process is not None and time.monotonic() - slot.started_at > _STEADY_SECONDS
+
+
+def _close_pipe(process: subprocess.Popen[bytes]) -> None:
+    if process.stdin:
+        process.stdin.close()
+
+
+def _say(line: str) -> None:
+    with contextlib.suppress(OSError):  # the terminal may be gone
+        print(line, file=sys.stderr, flush=True)

@@ -1,0 +1,133 @@
+"""Reads back the captures that the frontier's records point to, and the feed."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections import OrderedDict, defaultdict
+from dataclasses import dataclass
+
+from crawler_project.archive.errors import DamagedRecord, NotInArchive
+from crawler_project.archive.feed_file import read_block
+from crawler_project.archive.reader import Reader
+from crawler_project.archive.settings import feed_name
+from crawler_project.archive.threads import off_loop
+from crawler_project.control.session import Crawl
+from crawler_project.control.verify_frontier import VERIFY, Claim, Findings
+from crawler_project.items import Position
+from crawler_project.worker.memory import Memory
+
+_READS_AT_ONCE = 8
+# A small file is read whole and remembered, which saves a request for each of its pages.
+_SMALL_FILE_BYTES = 2_000_000
+_REMEMBERED_CAPTURES = 500_000
+_FEED_FILES_AT_ONCE = 100
+
+
+@dataclass(frozen=True, slots=True)
+class _Wanted:
+    claim: Claim
+    position: Position
+    digest: bytes | None  # None for the latest capture, if it is not the one with the body
+
+
+class ArchiveCheck:
+    def __init__(self, crawl: Crawl, findings: Findings) -> None:
+        self._crawl, self._findings = crawl, findings
+        self._reader = Reader(crawl.archive_settings, use_spool=False)
+        self._turns = asyncio.Semaphore(_READS_AT_ONCE)
+        self._digests: OrderedDict[str, dict[int, bytes]] = OrderedDict()  # by file and offset
+        self._remembered = 0
+        findings.count("captures", 0)
+
+    async def check(self, claims: list[Claim]) -> None:
+        by_file: dict[str, list[_Wanted]] = defaultdict(list)
+        for claim in claims:
+            memory = Memory.unpack(claim.memory, self._crawl.archive_settings.file_prefix)
+            if body := memory.body:
+                by_file[body.position.file].append(_Wanted(claim, body.position, body.digest))
+            if memory.last and memory.last != (body and body.position):
+                by_file[memory.last.file].append(_Wanted(claim, memory.last, None))
+        # In this order, a file that is stored meanwhile is in one or the other.
+        unsealed = await self._crawl.catalog.unsealed()
+        sizes = await self._crawl.catalog.sizes(by_file)
+        for file in unsealed.keys() & by_file.keys():
+            for _ in by_file.pop(file):
+                self._findings.skip("captures in files that are not stored yet")
+        await asyncio.gather(*(self._check_file(f, sizes[f], own) for f, own in by_file.items()))
+
+    async def check_feed(self) -> None:
+        catalog, after = self._crawl.catalog, 0
+
+        def read(file: str, offset: int, length: int) -> int:
+            with contextlib.closing(self._reader.store.open(feed_name(file), offset, length)) as s:
+                return len(read_block(s.read(length), 0))
+
+        while files := await catalog.feed_files(after, _FEED_FILES_AT_ONCE, duplicates=True):
+            for file in files:
+                problem, listed = "", file.last_id - file.first_id + 1
+                try:
+                    found = [
+                        await off_loop(read, file.file, b.offset, b.length) for b in file.blocks
+                    ]
+                    if sum(found) != listed:
+                        problem = f"{file.file} has {sum(found):,} entries, not {listed:,}"
+                except (NotInArchive, DamagedRecord) as error:
+                    problem = str(error)
+                if problem and (await catalog.sizes([file.file]))[file.file]:
+                    self._findings.fault("feed-damaged", problem)
+                self._findings.count("feed entries", listed)
+            after = files[-1].last_id
+
+    async def _check_file(self, file: str, size: int, captures: list[_Wanted]) -> None:
+        digests = await self._read_whole(file) if 0 < size <= _SMALL_FILE_BYTES else {}
+        await asyncio.gather(*(self._check_one(each, size, digests) for each in captures))
+
+    async def _read_whole(self, file: str) -> dict[int, bytes]:
+        """The digests of the captures that hold their own body, up to any damage."""
+
+        def read() -> dict[int, bytes]:
+            digests = {}
+            with contextlib.suppress(NotInArchive, DamagedRecord):
+                for version, _ in self._reader.captures(file):
+                    if not version.original:
+                        digests[version.capture.position.offset] = version.capture.digest
+            return digests
+
+        if file not in self._digests:
+            async with self._turns:
+                digests = await off_loop(read)
+            while self._remembered > _REMEMBERED_CAPTURES:
+                self._remembered -= len(self._digests.popitem(last=False)[1])
+            self._digests[file] = digests
+            self._remembered += len(digests)
+        return self._digests[file]
+
+    async def _check_one(self, wanted: _Wanted, size: int, digests: dict[int, bytes]) -> None:
+        position, url = wanted.position, wanted.claim.url
+        try:
+            if position.offset >= size:
+                raise NotInArchive(f"{position.file} is not listed as holding it")
+            if (digest := digests.get(position.offset)) is None:
+                async with self._turns:
+                    digest = await off_loop(self._reader.digest, position)
+            if wanted.digest not in (None, digest):
+                raise DamagedRecord(f"{position.file} has another body at byte {position.offset}")
+        except DamagedRecord as error:
+            self._findings.fault("capture-damaged", f"{url}: {error}")
+        except NotInArchive as error:
+            if excuse := await self._excuse(wanted):
+                self._findings.skip(excuse)
+                return
+            self._findings.fault("capture-missing", f"{url}: {error}")
+        self._findings.count("captures")
+
+    async def _excuse(self, wanted: _Wanted) -> str | None:
+        crawl, claim, file = self._crawl, wanted.claim, wanted.position.file
+        asked = {"fingerprint": claim.fingerprint, "memory": claim.memory}
+        record = await crawl.frontier.call(VERIFY, claim.partition, {"part": "capture", **asked})
+        if not record[b"current"]:
+            return "captures that were replaced meanwhile"
+        if await crawl.catalog.has_expired(file):
+            return "captures whose retention is over"
+        return None

@@ -1,0 +1,58 @@
+"""Frontiers without Scrapy, on servers that the tests may harm."""
+
+import asyncio
+import contextlib
+import time
+
+from crawler_project.config import Config
+from crawler_project.control.verify_frontier import Findings, check_partition
+from crawler_project.parse.robots import RobotsFile
+from crawler_project.policy.urls import Normaliser
+from crawler_project.scheduler.connection import Connection, Unavailable
+from crawler_project.scheduler.frontier import Frontier
+from crawler_project.scheduler.messages import Entry
+
+address = Normaliser().exact
+
+
+@contextlib.asynccontextmanager
+async def joined(url, name="test", **settings):
+    usual = {"FRONTIER_PARTITIONS": 1, "POLITENESS_DELAY": 0, "POLITENESS_DELAY_FACTOR": 0}
+    connection = await Connection.open(url)
+    try:
+        config = Config.from_settings(usual | settings)
+        yield await Frontier.join(connection, name, config, scope="all")
+    finally:
+        await connection.close()
+
+
+async def seed(frontier, *urls):
+    """Add seeds whose robots.txt is known."""
+    for url in urls:
+        await frontier.store_robots(address(url), RobotsFile("", 0.0, ()))
+    return await frontier.add([Entry(address(url), seed=True) for url in urls])
+
+
+async def eventually(attempt):
+    """The first true result of a call, which may meet an outage meanwhile."""
+    deadline = time.monotonic() + 60
+    while True:
+        with contextlib.suppress(Unavailable):
+            if result := await attempt():
+                return result
+        assert time.monotonic() < deadline, "it never came true"
+        await asyncio.sleep(0.02)
+
+
+async def one_lease(frontier):
+    async def attempt():
+        return (await frontier.lease(0, 1)).leases
+
+    return (await eventually(attempt))[0]
+
+
+async def broken_rules(frontier):
+    findings = Findings()
+    for partition in frontier.partitions:
+        await check_partition(frontier, partition, findings, None)
+    return set(findings.broken)

@@ -1,0 +1,168 @@
+"""Failovers and resharding, step by step. Nodes here never find each other dead by themselves."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from crawler_project.scheduler.connection import Unavailable
+from crawler_project.scheduler.messages import Ack, Entry
+from crawler_project.testing import wait_until
+from crawler_project.testing.servers import RedisCluster
+from crawler_project.worker.context import Tasks
+from crawler_project.worker.keeping import Keeper
+from tests.faults.kit import address, broken_rules, eventually, joined, one_lease, seed
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture(scope="module")
+def started_cluster(tmp_path_factory):
+    with RedisCluster(
+        tmp_path_factory.mktemp("cluster"), replicas=1, node_timeout_seconds=120
+    ) as c:
+        yield c
+
+
+@pytest.fixture
+def cluster(started_cluster):
+    started_cluster.wait_until_whole()
+    yield started_cluster
+    for node in started_cluster.nodes:
+        node.thaw()
+
+
+def pair(cluster, frontier):
+    master = cluster.owner(frontier.keys.partition(0))
+    return master, cluster.replica_of(master)
+
+
+def take_over(replica):
+    with replica.client() as client:
+        client.execute_command("CLUSTER", "FAILOVER", "TAKEOVER")
+        wait_until(lambda: client.info("replication")["role"] == "master")
+
+
+def cut_off(master, replica):
+    replica.freeze()
+    with master.client() as client:
+        client.client_kill_filter(_type="replica")
+
+
+async def test_a_replaced_master_that_wakes_grants_nothing(cluster):
+    async with joined(cluster.url, "woken") as frontier:
+        await seed(frontier, "http://a.test/")
+        master, replica = pair(cluster, frontier)
+        others = [node for node in cluster.nodes if node not in (master, replica)]
+        # With everyone else silent, the master has no way to learn of its successor.
+        for node in (*others, master):
+            node.freeze()
+        take_over(replica)
+        replica.freeze()
+        master.thaw()
+        with master.client() as client:
+            client.client_kill_filter(_type="replica")
+
+        with pytest.raises(Unavailable):
+            await frontier.lease(0, 1)
+
+
+async def test_links_count_only_once_a_replica_that_lost_its_link_has_them(cluster):
+    async with joined(cluster.url, "links") as frontier:
+        await seed(frontier, "http://a.test/")
+        master, replica = pair(cluster, frontier)
+        cut_off(master, replica)
+        await asyncio.sleep(1.1)  # so that replicas are counted again, and none is online
+
+        adding = asyncio.create_task(frontier.add([Entry(address("http://a.test/new"))]))
+        await eventually(lambda: asyncio.sleep(0, "replica" in frontier.connection.trouble))
+        with master.client() as client:  # the repeat, on a new connection, has nothing to write
+            client.client_kill_filter(_type="normal")
+        await asyncio.sleep(2)
+        assert not adding.done()
+
+        replica.thaw()
+        assert await adding == ["known"]
+        take_over(replica)
+        assert (await eventually(frontier.survey)).waiting == 2
+
+
+async def test_after_a_failover_hosts_wait_out_the_longest_lease_and_keep_retry_after(cluster):
+    async with (
+        joined(cluster.url, "quiet", FRONTIER_LEASE_SECONDS=600) as frontier,
+        joined(cluster.url, "quiet", FRONTIER_LEASE_SECONDS=60),
+    ):
+        await seed(frontier, "http://busy.test/")
+        lease = await one_lease(frontier)
+        await frontier.release(lease, failed=True, retry_after_seconds=7200)
+        await frontier.ack([Ack(lease=lease, action="retry")])
+        await seed(frontier, "http://ready.test/")
+        master, replica = pair(cluster, frontier)
+
+        master.freeze()  # the client finds the successor without a word from it
+        take_over(replica)
+        survey = await eventually(frontier.survey)
+
+        assert 500 < survey.quiet_seconds <= 600
+        assert survey.counts["parked-hosts/long-wait"] == 1
+        assert (await eventually(lambda: frontier.lease(0, 8))).leases == []
+
+
+async def test_a_slot_that_is_half_moved_is_left_alone(cluster):
+    async with joined(cluster.url, "moved") as frontier:
+        await seed(frontier, *(f"http://site-{n}.test/" for n in range(20)))
+        lease, tag, loop = (
+            await one_lease(frontier),
+            frontier.keys.partition(0),
+            asyncio.get_running_loop(),
+        )
+        target = next(node for node in cluster.primaries() if node is not cluster.owner(tag))
+        calls = []
+
+        async def meanwhile():
+            with pytest.raises(Unavailable):
+                await frontier.lease(0, 8)
+            calls.append(asyncio.create_task(frontier.ack([Ack(lease=lease)])))
+            await asyncio.sleep(0.2)
+            assert not calls[0].done()
+
+        def halfway():
+            asyncio.run_coroutine_threadsafe(meanwhile(), loop).result()
+
+        await asyncio.to_thread(cluster.move_slot, tag, target, halfway)
+
+        assert await calls[0] == {lease.token}
+        assert (await frontier.survey()).waiting == 19
+        assert await broken_rules(frontier) == set()
+
+
+async def test_pages_are_held_on_the_other_shards_while_one_is_away(cluster):
+    async with joined(cluster.url, "held", FRONTIER_PARTITIONS=8) as frontier:
+        await seed(frontier, *(f"http://site-{n}.test/" for n in range(40)))
+        leases = [(await frontier.lease(n, 1)).leases[0] for n in frontier.partitions]
+        for lease in leases:
+            await frontier.release(lease)
+        owners = [cluster.owner(frontier.keys.partition(n)) for n in frontier.partitions]
+        healthy = next(n for n, owner in enumerate(owners) if owner is not owners[0])
+        config = SimpleNamespace(lease_seconds=1000)  # so that every lease seems due for it
+        context = SimpleNamespace(frontier=frontier, config=config, tasks=Tasks())
+        keeper, client = Keeper(context), owners[healthy].client()
+
+        def deadline():
+            return client.zscore(
+                f"{frontier.keys.partition(healthy)}deadlines", leases[healthy].token
+            )
+
+        async def is_later_after_holding(before):
+            keeper.hold(leases)
+            return deadline() > before
+
+        owners[0].freeze()
+        first = deadline()
+        await eventually(lambda: is_later_after_holding(first))
+        second = deadline()
+        await eventually(lambda: is_later_after_holding(second))
+
+        assert deadline() > second > first
+        client.close()
+        await context.tasks.cancel()
