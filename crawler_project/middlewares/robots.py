@@ -37,9 +37,9 @@ class RobotsMiddleware(SchedulerPart):
 
     async def process_request(self, request: Request) -> None:
         visit = self.scheduler.visit_of(request)
-        passing.set(visit)
         if visit is None:
             return
+        passing.set(visit)
         lease = visit.lease
         if lease.kind == "robots":
             if self._is_ordinary_spider and not visit.borrowed:

@@ -58,9 +58,9 @@ class StartUrls:
     """`schedule` passes a request through the engine, on behalf of a source."""
 
     def __init__(
-        self, spider: Spider, worker: Worker, schedule: Callable[[Request, Source], None]
+        self, spider: Any, worker: Worker, schedule: Callable[[Request, Source], None]
     ) -> None:
-        self._spider: Any = spider
+        self._spider = spider
         self._worker, self._context, self._schedule = worker, worker.context, schedule
         self._key, self._is_redis_spider = key_of(spider), is_redis_spider(spider)
         self._fed: list[bytes | str] = []
@@ -134,7 +134,7 @@ class StartUrls:
 
     def _seed(self, data: bytes) -> Entry:
         text = data.decode().strip()
-        fields = json.loads(text) if text.startswith("{") else {"url": text}
+        fields: dict[str, Any] = json.loads(text) if text.startswith("{") else {"url": text}
         address = self._context.normaliser.seed(fields["url"])
         if rule := shapes.refusal(address, 0, self._context.config.shape_limits, listed=True):
             raise BadUrl(f"the rule {rule} refuses it")

@@ -170,7 +170,7 @@ def _instance(code: int, cls: Any, content: Any) -> Any:
         raise Unstorable(f"names {cls.__name__}, which is no class of items")
     if dataclasses.is_dataclass(cls) or hasattr(cls, "__attrs_attrs__"):
         # As `copy` does: the fields have been through `__init__` once already.
-        item = object.__new__(cls)  # type: ignore[arg-type]
+        item = object.__new__(cls)
         for name, value in content.items():
             object.__setattr__(item, name, value)
         return item
