@@ -1,0 +1,366 @@
+"""The operations against Redis Cluster, with the test in the part of the worker."""
+
+import asyncio
+import functools
+import inspect
+import re
+import time
+
+import pytest
+from scrapy.settings import Settings
+
+from crawler_project.control.errors import BadInput, NoCrawl, NotFound
+from crawler_project.control.operations import adding, exclusions, hosts, steering
+from crawler_project.control.operations.explain import explain
+from crawler_project.control.operations.log import read_log
+from crawler_project.control.operations.status import status
+from crawler_project.control.session import open_session
+from crawler_project.errors import SetupError
+from crawler_project.items import Outcome
+from crawler_project.parse.robots import digest_robots
+from crawler_project.policy.patterns import patterns_of
+from crawler_project.policy.verdicts import Verdicts
+from crawler_project.scheduler.log import Event
+from crawler_project.scheduler.manifest import list_crawls, update_manifest
+from crawler_project.scheduler.messages import Ack, PageLinks
+from crawler_project.scheduler.roster import Report
+from crawler_project.scheduler.scripts import PACKAGE, Script
+
+EMPTY_SHA1 = "da39a3ee5e6b4b0d3255bfef95601890afd80709"
+
+
+def settings_for(url, **more):
+    return Settings({"REDIS_URL": url, "POLITENESS_DELAY": 0, "FRONTIER_PARTITIONS": 4, **more})
+
+
+def on_a_cluster(test):
+    """Runs `async def test(session)` with a session on an empty cluster."""
+
+    @functools.wraps(test)
+    def run(cluster_url):
+        async def connected():
+            async with open_session(settings_for(cluster_url)) as session:
+                await test(session)
+
+        asyncio.run(connected())
+
+    run.__signature__ = inspect.signature(run, follow_wrapped=False)
+    return run
+
+
+async def seeded(session, *urls, robots=""):
+    crawl = await session.crawl_or_new()
+    await adding.seed(crawl, adding.read_addresses(crawl, urls), typed=False)
+    for url in urls:
+        file = digest_robots(robots.encode(), "crawler", url)
+        await crawl.frontier.store_robots(crawl.normaliser.exact(url), file)
+    return crawl
+
+
+async def link(crawl, page, urls):
+    source = crawl.normaliser.exact(page)
+    links = [(crawl.normaliser.exact(url), 0.1) for url in urls]
+    domain = crawl.locator.domain(source.host)
+    await crawl.frontier.admit([PageLinks(crawl.locator.reference(source), domain, 1, links)])
+
+
+async def lease_all(crawl):
+    await asyncio.sleep(0.01)  # a release is rounded up to the next millisecond
+    grants = [await crawl.frontier.lease(n, 32) for n in crawl.frontier.partitions]
+    return {lease.url: lease for grant in grants for lease in grant.leases}
+
+
+async def finish(crawl, lease, *, release=None, **ack):
+    await crawl.frontier.release(lease, **(release or {}))
+    await crawl.frontier.ack([Ack(lease=lease, **ack)])
+
+
+async def drain(crawl):
+    urls = []
+    while leases := await lease_all(crawl):
+        urls += leases
+        for lease in leases.values():
+            await finish(crawl, lease)
+    return urls
+
+
+async def all_keys(session):
+    return {key for keys in await session.connection.everywhere("KEYS", "*") for key in keys}
+
+
+@on_a_cluster
+async def test_looking_creates_nothing(session):
+    assert (await status(session)).limit == "no-crawl"
+    with pytest.raises(NoCrawl, match="no crawl 'web'"):
+        await session.crawl()
+    assert await all_keys(session) == set()
+
+
+@on_a_cluster
+async def test_status_names_the_limit(session):
+    async def limit_with(**report):
+        said = {"slots": 8, "downloading": 1, "pages": 0, "pages_per_second": 2.5} | report
+        await crawl.roster.beat("one", Report(**said), revision=0, steer_seconds=1)
+        return (await status(session)).limit
+
+    crawl = await session.crawl_or_new()
+    assert (await status(session)).limit == "idle"
+    crawl = await seeded(session, "http://a.test/")
+    assert (await status(session)).limit == "no-workers"
+    assert await limit_with(starved_share=0.9) == "hosts"
+    assert await limit_with(starved_share=0, trouble="the disk is full") == "trouble"
+    assert await limit_with(starved_share=0.1) == "workers"
+    await crawl.log.write([], {"outcome/fetched": 3, "outcome/duplicate": 1})
+    now = await status(session)
+    assert (now.waiting, now.pages_per_second, now.duplicate_share) == (1, 2.5, 0.25)
+    await steering.block(crawl, "a.test", "")
+    await lease_all(crawl)
+    assert await limit_with(starved_share=1) == "held"
+
+
+@on_a_cluster
+async def test_hosts_are_ranked_and_say_why_they_pause(session):
+    crawl = await seeded(session, "http://a.test/", "http://b.test/", "http://c.test/")
+    await seeded(session, "http://d.test/", robots="User-agent: *\nCrawl-delay: 7\n")
+    await link(crawl, "http://b.test/", [f"http://b.test/{n}" for n in range(21)])
+    await link(crawl, "http://c.test/", [f"http://c.test/{n}" for n in range(20)])
+    leases = await lease_all(crawl)
+    await finish(
+        crawl, leases["http://a.test/"], release={"failed": True, "retry_after_seconds": 60}
+    )
+    await finish(crawl, leases["http://c.test/"], release={"response_seconds": 4})
+
+    assert [h.host for h in await hosts.leading_hosts(crawl, "waiting", 2)] == ["b.test", "c.test"]
+    (failing,) = await hosts.leading_hosts(crawl, "errors")
+    assert (failing.host, failing.errors, failing.state) == ("a.test", 1, "back-off")
+    (slow,) = await hosts.leading_hosts(crawl, "slowest", 1)
+    assert (slow.host, slow.pause_seconds, slow.pause_reason) == ("c.test", 20, "slow-answers")
+    await hosts.set_host_rules(crawl, "d.test", hosts.HostRules(pause_seconds=1))
+    delayed = await hosts.host_detail(crawl, "d.test")
+    assert (delayed.pause_seconds, delayed.pause_reason) == (7, "crawl-delay")
+    assert [(r.origin, r.crawl_delay_seconds) for r in delayed.robots] == [("http://d.test", 7)]
+    busy = await hosts.host_detail(crawl, "b.test")
+    assert (busy.state, len(busy.next_urls), busy.budget.pages) == ("downloading", 10, 1)
+    with pytest.raises(NotFound):
+        await hosts.host_detail(crawl, "e.test")
+
+
+@on_a_cluster
+async def test_rules_apply_before_a_host_is_known_and_can_be_lifted(session):
+    crawl = await session.crawl_or_new()
+    await hosts.set_host_rules(crawl, "A.test", hosts.HostRules(page_limit=2))
+    await hosts.set_host_rules(crawl, "a.test", hosts.HostRules(depth_limit=0), merge=True)
+    assert await hosts.all_host_rules(crawl) == {
+        "a.test": hosts.HostRules(page_limit=2, depth_limit=0)
+    }
+    urls = [f"http://a.test/{n}" for n in range(3)]
+    await seeded(session, *urls)
+    await link(crawl, urls[0], ["http://a.test/deep"])
+    (left,) = set(urls) - set(await drain(crawl))
+    assert (await explain(crawl, left)).rule == "host-budget"
+    await hosts.set_host_rules(crawl, "a.test", hosts.HostRules())
+    assert await drain(crawl) == [left]
+    assert await hosts.all_host_rules(crawl) == {}
+    with pytest.raises(BadInput, match="pause_seconds"):
+        await hosts.set_host_rules(crawl, "a.test", hosts.HostRules(pause_seconds=float("nan")))
+
+
+@on_a_cluster
+async def test_a_block_waits_for_a_cleared_download_and_keeps_the_queue(session):
+    urls = ["http://www.a.test/1", "http://www.a.test/2"]
+    crawl = await seeded(session, *urls, "http://nota.test/")
+    leases = await lease_all(crawl)
+    (cleared,) = (leases[url] for url in urls if url in leases)
+    assert (await crawl.frontier.clear(cleared, "127.0.0.9")).granted
+    blocking = asyncio.ensure_future(steering.block(crawl, "a.test", "the owner\nasked"))
+    await asyncio.sleep(1.5)  # its clearance is void, but it may still be connecting
+    assert not blocking.done()
+    await finish(crawl, cleared)
+    await asyncio.wait_for(blocking, 8)  # the other site's download is not waited for
+
+    assert await steering.blocks(crawl) == [steering.Block("a.test", "the owner asked")]
+    assert await lease_all(crawl) == {}
+    (kept,) = set(urls) - {cleared.url}
+    assert (await explain(crawl, kept)).rule == "blocked"
+    await steering.unblock(crawl, "a.test")
+    assert (await drain(crawl), await steering.blocks(crawl)) == ([kept], [])
+
+
+@on_a_cluster
+async def test_pause_and_resume(session):
+    crawl = await seeded(session, *(f"http://site{n}.test/" for n in range(12)))
+    await steering.pause(crawl)
+    assert (await lease_all(crawl), (await status(session)).limit) == ({}, "paused")
+    await steering.resume(crawl)
+    assert len(await drain(crawl)) == 12
+
+
+@on_a_cluster
+async def test_seeds_change_priority_and_hints_go_first(session):
+    urls = [f"http://a.test/{n}" for n in range(3)]
+    crawl = await seeded(session, *urls)
+    for url, priority in zip(urls, (-5, 10, 2), strict=True):
+        added = await adding.seed(crawl, adding.read_addresses(crawl, [url]), priority, typed=False)
+        assert (added.accepted, added.known) == (1, 1)
+        assert (await explain(crawl, url)).priority == pytest.approx(priority, abs=0.02)
+    assert await drain(crawl) == [urls[1], urls[2], urls[0]]
+    await seeded(session, "http://a.test/new")
+    hinted = await adding.hint(crawl, adding.read_addresses(crawl, [urls[0], "b.test", "x y"]))
+    assert [each.address for each in hinted.rejected] == ["x y", "https://b.test/"]
+    assert await drain(crawl) == [urls[0], "http://a.test/new"]
+
+
+@on_a_cluster
+async def test_only_a_typed_seed_unlocks_a_private_address(session):
+    crawl = await session.crawl_or_new()
+    for url, typed in (("http://127.0.0.2:81/", True), ("http://127.0.0.3:81/", False)):
+        await adding.seed(crawl, adding.read_addresses(crawl, [url]), typed=typed)
+    trusted = {lease.address.host: lease.trusted for lease in (await lease_all(crawl)).values()}
+    assert trusted == {"127.0.0.2": True, "127.0.0.3": False}
+
+
+@on_a_cluster
+async def test_exclude_clears_in_batches_and_lifting_it_loses_nothing(session):
+    homes = [f"http://site{n}.test/" for n in range(30)]
+    crawl = await seeded(session, *homes)
+    await link(crawl, homes[0], [f"{homes[0]}tag/{n}" for n in range(1500)])
+    await link(crawl, homes[0], [home + path for home in homes for path in ("tag/x", "keep")])
+    before = (await status(session)).waiting
+
+    assert (await exclusions.exclude(crawl, "site1.test/tag/")).cleared == 1
+    assert (await exclusions.exclude(crawl, "/tag/")).cleared == 1529
+    assert (await status(session)).waiting == 60
+    told = await explain(crawl, f"{homes[0]}tag/7")
+    assert (told.outcome, told.depth) == ("excluded", 1)
+    assert "exclusion /tag/" in told.summary
+    refused = await adding.seed(crawl, adding.read_addresses(crawl, ["a.test/tag/"]), typed=True)
+    assert (refused.accepted, refused.rejected_count) == (0, 1)
+    said = Report(1, 0, 0, 0, 0, stopped=True)
+    news = await crawl.roster.beat("one", said, revision=-1, steer_seconds=1)
+    assert [bool(re.search(each, f"{homes[1]}tag/x")) for each in news.excluded] == [True, True]
+
+    assert (await exclusions.include(crawl, "/tag/")).restored == 1529
+    assert (await exclusions.include(crawl, "http://site1.test/tag/")).restored == 1
+    assert ((await status(session)).waiting, await exclusions.exclusions(crawl)) == (before, [])
+    with pytest.raises(NotFound):
+        await exclusions.include(crawl, "/tag/")
+
+
+@on_a_cluster
+async def test_retry_queues_failed_urls_and_never_shortens_a_retry_after(session):
+    crawl = await seeded(session, "http://gone.test/", "http://busy.test/", "http://fine.test/")
+    leases, failed = await lease_all(crawl), {"outcome": Outcome.TIMEOUT, "failed": True}
+    for host, how in (("gone", {"no_such_host": True}), ("busy", {"retry_after_seconds": 3000})):
+        await finish(
+            crawl, leases[f"http://{host}.test/"], release={"failed": True, **how}, **failed
+        )
+    await finish(crawl, leases["http://fine.test/"])
+    assert "given up after timeout" in (await explain(crawl, "http://gone.test/")).summary
+
+    assert await steering.retry(crawl, "gone.test") == 1
+    assert [await steering.retry(crawl) for _ in range(2)] == [1, 0]
+    assert await drain(crawl) == []
+    for host in ("gone.test", "busy.test"):
+        await steering.retry(crawl, host, now=True)
+    assert await drain(crawl) == ["http://gone.test/"]
+
+
+@on_a_cluster
+async def test_closed_patterns_are_shown_and_can_be_reopened(session):
+    crawl, url = await seeded(session, "http://a.test/"), "http://a.test/day/17"
+    await drain(crawl)
+    await link(crawl, "http://a.test/", [url])
+    pattern = patterns_of("/day/17").narrow[0]
+    verdicts = Verdicts({pattern: int(time.time()) + 3600}).pack()
+    learnt = {"host": "a.test", "before": EMPTY_SHA1, "ledger": "x", "keep_ms": 60_000}
+    partition = crawl.locator.partition("a.test")
+    await crawl.frontier.call(Script(PACKAGE, "learn"), partition, learnt | {"verdicts": verdicts})
+
+    (closed,) = (await hosts.host_detail(crawl, "a.test")).closed_patterns
+    assert (closed.pattern, closed.state) == (pattern, "closed")
+    assert (await explain(crawl, url)).rule == "trap-closed"
+    await finish(crawl, (await lease_all(crawl))[url], outcome=Outcome.TRAP_CLOSED, asked=False)
+    assert await steering.reopen(crawl, "a.test") == 1
+    assert (await hosts.host_detail(crawl, "a.test")).closed_patterns == []
+    assert await drain(crawl) == [url]
+
+
+@on_a_cluster
+async def test_explain_foretells_without_changing_anything(session):
+    robots = "User-agent: *\nDisallow: /private\nAllow: /private/open\n"
+    crawl = await seeded(session, "http://a.test/", robots=robots)
+    await drain(crawl)
+    await link(crawl, "http://a.test/", ["http://a.test/next?a=1&b=2"])
+    keys = await all_keys(session)
+    expected = {
+        "http://a.test/new": None,
+        "http://a.test/private/open": None,
+        "http://a.test/private/x": "robots-denied",
+        "http://b.test/": "out-of-scope",
+        "http://a.test/a/b/a/b/a/b/": "repeated-segments",
+    }
+    told = {url: await explain(crawl, url) for url in expected}
+    assert {url: each.rule for url, each in told.items()} == expected
+    assert {(each.state, each.outcome) for each in told.values()} == {("unseen", None)}
+    assert "Disallow: /private." in told["http://a.test/private/x"].summary
+    waiting = await explain(crawl, "http://a.test/next?a=1&utm_source=x&b=2#top")
+    assert (waiting.state, waiting.referrer, waiting.depth) == ("waiting", "http://a.test/", 1)
+    assert waiting.place_in_queue == 1
+    assert (await explain(crawl, "http://a.test/next?b=2&a=1")).state == "waiting"
+    assert await all_keys(session) == keys
+
+
+@on_a_cluster
+async def test_the_log_is_filtered_and_followed(session):
+    crawl = await session.crawl_or_new()
+    events = [
+        Event(at=n, url=f"http://www.site{n % 2}.test/{n}", outcome=Outcome.FETCHED)
+        for n in range(1200)
+    ]
+    await crawl.log.write(events, {})
+    last = await read_log(crawl, limit=2, host="site0.test")
+    assert [event["at"] for event in last.events] == [1196, 1198]
+    await crawl.log.write([Event(at=1, url="http://a.test/", outcome=Outcome.GONE)], {})
+    following = await read_log(crawl, after=last.next_after)
+    assert following.events == (await read_log(crawl, outcome="gone")).events != []
+
+
+def test_the_crawl_is_chosen_and_reset_leaves_the_others(cluster_url):
+    async def run():
+        async with (
+            open_session(settings_for(cluster_url)) as early,
+            open_session(settings_for(cluster_url, CRAWL_NAME="news")) as news,
+            open_session(settings_for(cluster_url, CRAWL_NAME="news2")) as other,
+        ):
+            await seeded(news, "http://a.test/")
+            assert (await early.crawl()).name == "news"
+            before = await all_keys(news)
+            await seeded(other, "http://a.test/", "http://b.test/")
+            with pytest.raises(SetupError, match=r"several crawls \(news, news2\)"):
+                async with open_session(settings_for(cluster_url)):
+                    pass
+            others = {key for key in await all_keys(news) if key not in before or b"crawls" in key}
+            await steering.reset(news)
+            assert await all_keys(news) == others
+            assert list(await list_crawls(news.connection)) == ["news2"]
+            assert (await status(early)).limit == "no-crawl"
+            assert await drain(await seeded(early, "http://a.test/")) == ["http://a.test/"]
+
+    asyncio.run(run())
+
+
+def test_the_workers_settings_apply_unless_overridden(redis_url):
+    async def run():
+        settings = settings_for(redis_url)
+        async with open_session(settings) as session:
+            await session.crawl_or_new()
+            shared = '{"URL_STRIP_PARAMETERS": ["ref"], "WARC_STORE": "s3://corpus/run"}'
+            await update_manifest(session.connection, session.keys, settings=shared)
+            crawl = await session.crawl()
+            assert (await explain(crawl, "http://a.test/?ref=1")).url == "http://a.test/"
+            assert crawl.archive_settings.store == "s3://corpus/run"
+        settings.set("WARC_STORE", "copy", "cmdline")
+        async with open_session(settings) as session:
+            assert (await session.crawl()).archive_settings.store == "copy"
+
+    asyncio.run(run())
