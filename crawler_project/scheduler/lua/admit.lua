@@ -26,16 +26,16 @@ local function admit_group(page, name, domain, hostname, foreign, members, impor
   if not host_in_scope(domain, hostname) then return refuse('out-of-scope', #members) end
   if foreign then note_linker(domain, page.linker) end
   local scores = call('ZMSCORE', key.queue .. name, unpack(members))
-  local raised, salt = {}, string.byte(page.referrer or '', -1) or 0
-  for i, member in ipairs(members) do
-    local importance = importances[i]
+  local raised, last, crosses_band = nil, 0, false
+  local salt = string.byte(page.referrer or '', -1) or 0
+  for i = 1, #members do
+    local member, importance = members[i], importances[i]
     if scores[i] then
       if page.counts then
-        local class, rank, source = split_score(tonumber(scores[i]))
-        local higher = rank_of(importance_of(rank) + importance)
-        if higher < rank then
-          raised[#raised + 1] = make_score(class, higher, source)
-          raised[#raised + 1] = member
+        local higher, crosses = raise_score(tonumber(scores[i]), importance)
+        if higher then
+          raised, last, crosses_band = raised or {}, last + 2, crosses_band or crosses
+          raised[last - 1], raised[last] = digits(higher), member
         end
       end
     elseif is_seen(member) then
@@ -56,10 +56,10 @@ local function admit_group(page, name, domain, hostname, foreign, members, impor
       end
     end
   end
-  if #raised > 0 then
+  if raised then
     -- XX: one of them may have been displaced since it was looked up.
     call('ZADD', key.queue .. name, 'XX', unpack(raised))
-    if find_host(name).place == DISCOVERY then edit_host(name) end
+    if crosses_band and call('ZSCORE', key.front .. DISCOVERY, name) then edit_host(name) end
   end
 end
 

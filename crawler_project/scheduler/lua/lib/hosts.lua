@@ -38,8 +38,12 @@ local function wake(host)
   host.hold_until, host.hold_cause = nil, nil
 end
 
+local function queue_of(name, lane)
+  return (lane == REVISIT and key.due or key.queue) .. name
+end
+
 local function best_score(queue)
-  return tonumber(call('ZRANGE', queue, 0, 0, 'WITHSCORES')[2])
+  return tonumber(call('ZRANGE', queue, '0', '0', 'WITHSCORES')[2])
 end
 
 -- A host with both kinds of work shares its turns between them.
@@ -59,20 +63,20 @@ local function choose_place(name, host)
   at = max(at, host.lent_until or 0)
   if at > now then return cause and 'parked' or 'timers', at, cause end
   local lane = preferred_lane(name, host)
-  local band = band_of(best_score((lane == REVISIT and key.due or key.queue) .. name))
+  local band = band_of(best_score(queue_of(name, lane)))
   local arrived = host.place == lane and host.place_score % NEVER or now
   return lane, band * NEVER + arrived
 end
 
 local function key_of_place(place)
-  return key[place] or key.front .. place
+  return place == 'timers' and key.timers or place == 'parked' and key.parked or key.front .. place
 end
 
 local function place_host(name, host)
   local place, score, cause = choose_place(name, host)
   if host.place and host.place ~= place then call('ZREM', key_of_place(host.place), name) end
   if place and (place ~= host.place or score ~= host.place_score) then
-    call('ZADD', key_of_place(place), score, name)
+    call('ZADD', key_of_place(place), digits(score), name)
   end
   host.place, host.place_score = place, score
   if host.parked_cause then
@@ -115,7 +119,7 @@ end
 local function push(name, lane, member, score)
   local host = edit_host(name)
   local figure = lane == REVISIT and 'due' or 'waiting'
-  local added = call('ZADD', (lane == REVISIT and key.due or key.queue) .. name, score, member)
+  local added = call('ZADD', queue_of(name, lane), digits(score), member)
   host[figure] = host[figure] + added
   count(figure, added)
   local origin = string.match(member, '^[^/]*', 9)
@@ -127,7 +131,7 @@ end
 local function pull(name, lane, member)
   local host = edit_host(name)
   local figure = lane == REVISIT and 'due' or 'waiting'
-  local removed = call('ZREM', (lane == REVISIT and key.due or key.queue) .. name, member)
+  local removed = call('ZREM', queue_of(name, lane), member)
   host[figure] = host[figure] - removed
   count(figure, -removed)
 end

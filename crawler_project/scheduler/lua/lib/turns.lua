@@ -27,7 +27,7 @@ end
 -- Returns the best member of one of a host's queues that may go now, and its score. Otherwise
 -- tells `wait_for` what stands in the way.
 local function choose_member(name, host, lane, may_discover, wait_for)
-  local queue = (lane == REVISIT and key.due or key.queue) .. name
+  local queue = queue_of(name, lane)
   local best = call('ZRANGE', queue, 0, host.mixed and LOOK_AHEAD - 1 or 0, 'WITHSCORES')
   for i = 1, #best, 2 do
     local member, score = best[i], tonumber(best[i + 1])
