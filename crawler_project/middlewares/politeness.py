@@ -44,8 +44,10 @@ class PolitenessMiddleware(SchedulerPart):
             return None
         if visit.clearing:
             raise IgnoreRequest(f"{request} has had its turn; download a copy of it")
-        if request.url != visit.url:
-            return request.copy()  # a middleware changed its address, and so perhaps its host
+        if request.url != visit.url and not request.url.startswith(
+            f"{visit.lease.address.origin}/"
+        ):
+            return request.copy()  # a middleware has pointed it at another host
         visit.clearing = True
         try:
             start_by = await self._wait_for_clearance(visit)

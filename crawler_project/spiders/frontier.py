@@ -16,9 +16,11 @@ from urllib.parse import urlsplit
 from scrapy import Request, Spider
 from scrapy.exceptions import DropItem
 from scrapy.http import Response
+from scrapy.settings import BaseSettings
 from scrapy.utils.asyncgen import as_async_generator
-from scrapy.utils.misc import arg_to_iter
+from scrapy.utils.misc import arg_to_iter, load_object
 
+from crawler_project.addon import Addon
 from crawler_project.archive.records import iso_date
 from crawler_project.config import SCOPES, Config, Scope
 from crawler_project.errors import SetupError
@@ -55,6 +57,13 @@ class FrontierSpider(Spider):
     allowed_domains: str | Sequence[str] = ()
     #: Whether to read the sitemaps in robots.txt and the feeds that pages name.
     follow_listings: bool | str = True
+
+    @classmethod
+    def update_settings(cls, settings: BaseSettings) -> None:
+        """It cannot crawl without the add-on, so it brings that along."""
+        super().update_settings(settings)
+        if not any(load_object(addon) is Addon for addon in settings["ADDONS"]):
+            settings["ADDONS"].set("crawler_project.Addon", 0, "spider")
 
     def should_follow(self, link: Link) -> bool:
         """Asked for each link, redirect and sitemap entry that the other rules let through."""
