@@ -6,10 +6,12 @@ New fields go at the end.
 
 from __future__ import annotations
 
+import calendar
 import re
 import struct
 import uuid
 from dataclasses import dataclass
+from email.utils import formatdate, parsedate
 from typing import Any
 
 import msgpack
@@ -21,7 +23,8 @@ from crawler_project.policy.revisit import History
 
 _FIELDS = 13
 _FILE = re.compile(r"-(\d{17})-([0-9a-f]{8})\.warc\.gz$")
-_POSITION = struct.Struct(">QIQI")
+_POSITION = struct.Struct(">7sI5sI")  # a file's time and random part; offset; length
+_CAPTURE = struct.Struct(f">{_POSITION.size}s16s6s20s")  # then record id, time and digest
 
 
 @dataclass(slots=True, kw_only=True)
@@ -45,24 +48,17 @@ class Memory:
 
     def pack(self) -> bytes:
         body = self.body
+        last = None if body and self.last == body.position else self.last
         fields = [
             self.status,
             self.indexed,
             self.text_hash,
             self.simhash,
-            body
-            and (
-                _pack_position(body.position),
-                uuid.UUID(body.record_id).bytes,
-                round(body.captured_at * 1000),
-                body.digest,
-            ),
+            body and _pack_capture(body),
             self.etag,
-            self.last_modified,
+            self.last_modified and _pack_date(self.last_modified),
             None if self.history == History() else self.history.pack(),
-            _pack_position(self.last)
-            if self.last and self.last != (body and body.position)
-            else None,
+            last and _pack_position(last),
             self.dull_visits or None,
             self.duplicate_of,
             self.body_url,
@@ -70,22 +66,16 @@ class Memory:
         ]
         while fields[-1] is None:
             fields.pop()
-        return bytes(msgpack.packb(fields))
+        return bytes(msgpack.packb(fields, use_bin_type=False))
 
     @classmethod
     def unpack(cls, packed: bytes | None, file_prefix: str) -> Memory:
         if not packed:
             return cls()
-        fields: list[Any] = [*msgpack.unpackb(packed), *[None] * _FIELDS][:_FIELDS]
-        status, indexed, text_hash, simhash, stored, etag, last_modified, history, *rest = fields
+        fields: list[Any] = [*msgpack.unpackb(packed, raw=True), *[None] * _FIELDS][:_FIELDS]
+        status, indexed, text_hash, simhash, capture, etag, last_modified, history, *rest = fields
         last, dull_visits, duplicate_of, body_url, canonical = rest
-        body = None
-        if stored:
-            position, record_id = (
-                _unpack_position(stored[0], file_prefix),
-                uuid.UUID(bytes=stored[1]),
-            )
-            body = Capture(position, str(record_id), stored[2] / 1000, stored[3])
+        body = _unpack_capture(capture, file_prefix) if capture else None
         return cls(
             status=status,
             text_hash=text_hash,
@@ -93,14 +83,43 @@ class Memory:
             history=History.unpack(history or b""),
             dull_visits=dull_visits or 0,
             etag=etag,
-            last_modified=last_modified,
+            last_modified=_unpack_date(last_modified),
             last=_unpack_position(last, file_prefix) if last else body.position if body else None,
             body=body,
-            body_url=body_url,
+            body_url=body_url and body_url.decode(),
             duplicate_of=duplicate_of,
             canonical=canonical,
             indexed=indexed,
         )
+
+
+def _pack_date(header: bytes) -> bytes | int:
+    """As a number, if that gives the very same bytes back: servers may compare them as text."""
+    try:
+        seconds = calendar.timegm(parsedate(header.decode()) or ())
+        return seconds if _unpack_date(seconds) == header else header
+    except (ValueError, OverflowError, OSError):
+        return header
+
+
+def _unpack_date(packed: bytes | int | None) -> bytes | None:
+    return formatdate(packed, usegmt=True).encode() if isinstance(packed, int) else packed
+
+
+def _pack_capture(capture: Capture) -> bytes:
+    record_id = bytes.fromhex(capture.record_id.replace("-", ""))
+    captured_ms = round(capture.captured_at * 1000).to_bytes(6)
+    return _CAPTURE.pack(_pack_position(capture.position), record_id, captured_ms, capture.digest)
+
+
+def _unpack_capture(packed: bytes, file_prefix: str) -> Capture:
+    position, record_id, captured_ms, digest = _CAPTURE.unpack(packed)
+    return Capture(
+        _unpack_position(position, file_prefix),
+        str(uuid.UUID(bytes=record_id)),
+        int.from_bytes(captured_ms) / 1000,
+        digest,
+    )
 
 
 def _pack_position(position: Position) -> bytes:
@@ -108,9 +127,11 @@ def _pack_position(position: Position) -> bytes:
     name = _FILE.search(position.file)
     if name is None:
         raise ValueError(f"{position.file} is not the name of one of the crawl's files")
-    return _POSITION.pack(int(name[1]), int(name[2], 16), position.offset, position.length)
+    stamp, offset = int(name[1]).to_bytes(7), position.offset.to_bytes(5)
+    return _POSITION.pack(stamp, int(name[2], 16), offset, position.length)
 
 
 def _unpack_position(packed: bytes, file_prefix: str) -> Position:
     stamp, random, offset, length = _POSITION.unpack(packed)
-    return Position(f"{file_prefix}-{stamp:017}-{random:08x}{WARC_SUFFIX}", offset, length)
+    file = f"{file_prefix}-{int.from_bytes(stamp):017}-{random:08x}{WARC_SUFFIX}"
+    return Position(file, int.from_bytes(offset), length)

@@ -7,6 +7,8 @@ local FIELDS = {
   'fetched_at', 'due_at', 'value_rank', 'memory', 'seed', 'attempts', 'deaths', 'hops',
   'paid', 'lost', 'payload', 'again',
 }
+-- The outcome of most records takes one byte, as `true`.
+local OUTCOME_FIELD, USUAL_OUTCOME = 9, 'fetched'
 local WAITING, DUE, LEASED, RESTING = 1, 2, 3, 4
 
 local function find_record(fingerprint)
@@ -16,6 +18,7 @@ local function find_record(fingerprint)
   for i = 1, #values do
     if values[i] then record[FIELDS[i]] = values[i] end
   end
+  if record.outcome == true then record.outcome = USUAL_OUTCOME end
   return record
 end
 
@@ -23,6 +26,7 @@ local function save_record(fingerprint, record)
   local values, last = {}, #FIELDS
   while not record[FIELDS[last]] do last = last - 1 end
   for i = 1, last do values[i] = record[FIELDS[i]] or false end
+  if record.outcome == USUAL_OUTCOME then values[OUTCOME_FIELD] = true end
   write(key.records, fingerprint, values)
 end
 
