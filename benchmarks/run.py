@@ -1,9 +1,10 @@
 """Speed and memory, beside the targets and the peers: python -m benchmarks.run
 
-Crawls run against 2,000 loopback hosts whose pages are joined from real documentation. Each
-crawler is measured in a window that opens after its start-up and the robots.txt requests. A run
-fails if a host was asked too soon, a page was taken for a duplicate or a link was refused.
-A missed target is shown, and is no failure.
+Crawls run against 2,000 loopback hosts whose pages are joined from real documentation. Every
+crawler starts out knowing each host's menu, so that 5 of a page's 50 links are new. Its CPU time
+is counted in a window that opens after start-up and the robots.txt requests, and that begins and
+ends with the crawler at rest. A run fails if a host was asked too soon, a page was taken for a
+duplicate or a link was refused. A missed target is shown, and is no failure.
 """
 
 import argparse
@@ -29,6 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--repeats", type=int, help="runs of each row (default: 3 of http and polite, else 1)")
     add("--small", action="store_true", help="a small scale, to try the rows out")
     add("--window", type=float, help="seconds for which a crawl is measured (default: 10)")
+    add("--memory-pages", type=int, help="where worker-memory ends (default: 200,000)")
     add("--no-peers", action="store_true", help="measure only this crawler")
     add(
         "--profile",
@@ -39,8 +41,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--show", action="store_true", help="run nothing, and print the results file")
     add("--plot", type=Path, metavar="FILE", help="draw the results, as .svg or .png")
     arguments = parser.parse_args()
-    if any(value is not None and value < 1 for value in (arguments.repeats, arguments.window)):
-        parser.error("--repeats and --window must be 1 or more")
+    numbers = (arguments.repeats, arguments.window, arguments.memory_pages)
+    if any(value is not None and value < 1 for value in numbers):
+        parser.error("--repeats, --window and --memory-pages must be 1 or more")
     return arguments
 
 
@@ -64,6 +67,7 @@ def main() -> None:
         small=small,
         peers=not (arguments.no_peers or profile),
         window_seconds=arguments.window or (4 if small else 10),
+        memory_pages=arguments.memory_pages or (600 if small else 200_000),
         profile=FOLDER if profile else None,
     )
     file = arguments.results or FOLDER / ("small.json" if small else "results.json")

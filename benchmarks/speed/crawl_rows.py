@@ -12,8 +12,8 @@ from benchmarks.speed.running import Cost, Running
 from benchmarks.speed.sites import Layout
 
 US, PEERS = "crawler_project", ("CrawlSpider", "scrapy-redis")
-# One worker keeps this many hosts at their limit with well under half a core.
-POLITE_HOSTS = 100
+# One worker keeps this many hosts at their limit with under half a core.
+POLITE_HOSTS = 40
 # Longer than DOWNLOAD_TIMEOUT, so that the hanging requests end within it.
 HOSTILE_SECONDS = 32
 
@@ -82,7 +82,8 @@ def polite(options: Options) -> Figures:
 
 def hostile(options: Options) -> Figures:
     hosts = options.size(POLITE_HOSTS, 20)
-    layout = Layout(healthy=hosts - hosts // 10, hanging=hosts // 10, crowd=hosts * 10)
+    crowd = options.size(1000, 200)
+    layout = Layout(healthy=hosts - hosts // 10, hanging=hosts // 10, crowd=crowd)
     with ours(layout, first_host_urls=options.size(100_000, 5000)) as running:
         return _share_of_limit(
             running, options.window_seconds if options.small else HOSTILE_SECONDS
@@ -120,15 +121,16 @@ def in_flight(options: Options) -> Figures:
 
 
 def worker_memory(options: Options) -> Figures:
-    """Each reading is the median over the last 2,000 pages before its mark."""
-    readings = []
-    with ours(Layout(healthy=options.size(2000, 300))) as running:
-        for mark in (options.size(20_000, 500), options.size(200_000, 2000)):
-            running.wait_for("pages", mark - options.size(2000, 200))
-            samples = [megabytes(running.worker.pid)]
-            running.wait_for(
-                "pages", mark, lambda s=samples: s.append(megabytes(running.worker.pid))
-            )
-            readings.append(statistics.median(samples))
-    early, late = readings
-    return {"growth, %": 100 * (late / early - 1), "early, MB": early, "late, MB": late}
+    """From a tenth of the pages to all. A reading is the median over the last 1% of them."""
+    pages, figures = options.memory_pages, {}
+
+    def reading_at(running: Running, mark: int) -> float:
+        running.wait_for("pages", mark - pages // 100)
+        samples = [megabytes(running.worker.pid)]
+        running.wait_for("pages", mark, lambda: samples.append(megabytes(running.worker.pid)))
+        figures[f"at {mark:,} pages, MB"] = statistics.median(samples)
+        return statistics.median(samples)
+
+    with ours(Layout(healthy=options.size(2000, 100))) as running:
+        early, late = reading_at(running, pages // 10), reading_at(running, pages)
+    return {"growth, %": 100 * (late / early - 1)} | figures

@@ -12,6 +12,12 @@ def cpu_seconds(pid: int) -> float:
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
+def runnable_seconds(pid: int) -> float:
+    """The time for which the main thread ran or waited for a core."""
+    running, waiting, _ = Path(f"/proc/{pid}/schedstat").read_text().split()
+    return (int(running) + int(waiting)) / 1e9
+
+
 def megabytes(pid: int, *, peak: bool = False) -> float:
     """Resident memory."""
     status = Path(f"/proc/{pid}/status").read_text()

@@ -11,6 +11,7 @@ class Options:
     small: bool = False  # only to try the rows out
     peers: bool = True
     window_seconds: float = 10.0
+    memory_pages: int = 200_000
     profile: Path | None = None  # the folder for profiles, if they are wanted
 
     def size(self, full: int, small: int) -> int:

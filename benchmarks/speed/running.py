@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.speed import Invalid
-from benchmarks.speed.meters import cpu_seconds
+from benchmarks.speed.meters import cpu_seconds, runnable_seconds
 from benchmarks.speed.web import Web
 from crawler_project.testing.processes import Child
 from crawler_project.testing.servers import RedisServer
 
 STALL_SECONDS = 120
 SAMPLE_SECONDS = 0.1
-# A crawler that uses less than this share of a core for so long has nothing left to do.
-REST_LOAD, REST_SECONDS = 0.07, 0.5
+# A crawler has nothing left to do if for so long it uses this little of a core, and that is not
+# because a busy machine keeps it waiting.
+REST_SECONDS, REST_LOAD, REST_DEMAND = 0.5, 0.07, 0.5
 
 
 @dataclass(frozen=True)
@@ -81,12 +82,19 @@ class Running:
         """The web holds its answers back, until the crawler has finished every page it has."""
         self.web.hold()
         self.wait_for("in flight", 1)
-        deadline, before = time.monotonic() + STALL_SECONDS, float("-inf")
-        while (spent := sum(self._clocks()[:2])) - before > REST_LOAD * REST_SECONDS:
+        deadline = time.monotonic() + STALL_SECONDS
+        while not self._rests():
             if time.monotonic() > deadline:
                 raise Invalid("The crawler stays busy though it gets no pages.")
-            before = spent
-            time.sleep(REST_SECONDS)
+
+    def _rests(self) -> bool:
+        def read() -> tuple[float, float]:
+            return sum(self._clocks()[:2]), runnable_seconds(self.worker.pid)
+
+        before = read()
+        time.sleep(REST_SECONDS)
+        used, wanted = ((b - a) / REST_SECONDS for a, b in zip(before, read(), strict=True))
+        return used < REST_LOAD and wanted < REST_DEMAND
 
     def cost(self, seconds: float) -> Cost:
         """From rest to rest, with pages flowing for `seconds` between.

@@ -87,7 +87,7 @@ ROWS = (
     ),
     Row(
         crawl_rows.worker_memory,
-        "A worker's memory from 20,000 to 200,000 pages",
+        "A worker's memory as its pages grow tenfold",
         (Target("growth", "under", 10),),
     ),
 )
