@@ -26,5 +26,8 @@ def redis_trouble(error: Exception) -> str:
     if not isinstance(error, ResponseError):
         return f"Redis does not answer ({cause}); try again when it is back."
     if "VANISHED" in cause:
-        return "The crawl is being created or removed just now; try again."
+        return (
+            "Part of the crawl is not in Redis: it is being created or removed, or a shard was "
+            "lost; try again, or start a worker, which makes what is missing."
+        )
     return f"Redis refused the call ({cause})."

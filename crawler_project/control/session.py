@@ -126,7 +126,10 @@ class Session:
     async def crawl_or_new(self, scope: Scope | None = None) -> Crawl:
         crawl = await self.find()
         if crawl is None or crawl is not self._joined or scope:
+            from crawler_project.worker.opening import check_for_lost_shards  # slow to import
+
             config = crawl.config if crawl else self.config
+            await check_for_lost_shards(self.connection, self.keys, config)
             await Frontier.join(
                 self.connection, self.keys.name, config, scope=scope, set_rules=False
             )

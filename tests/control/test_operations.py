@@ -7,7 +7,10 @@ import re
 import time
 
 import pytest
+from scrapy import Request
 from scrapy.settings import Settings
+from scrapy.utils.request import RequestFingerprinter
+from xxhash import xxh3_64_digest
 
 from crawler_project.control.errors import BadInput, NoCrawl, NotFound
 from crawler_project.control.operations import adding, exclusions, hosts, steering
@@ -22,7 +25,7 @@ from crawler_project.policy.patterns import patterns_of
 from crawler_project.policy.verdicts import Verdicts
 from crawler_project.scheduler.log import Event
 from crawler_project.scheduler.manifest import list_crawls, update_manifest
-from crawler_project.scheduler.messages import Ack, PageLinks
+from crawler_project.scheduler.messages import Ack, Entry, PageLinks
 from crawler_project.scheduler.roster import Report
 from crawler_project.scheduler.scripts import PACKAGE, Script
 
@@ -308,6 +311,31 @@ async def test_explain_foretells_without_changing_anything(session):
     assert waiting.place_in_queue == 1
     assert (await explain(crawl, "http://a.test/next?b=2&a=1")).state == "waiting"
     assert await all_keys(session) == keys
+
+
+@on_a_cluster
+async def test_explain_finds_a_spider_s_own_request(session):
+    crawl, url = await session.crawl_or_new(), "http://a.test/?utm_source=x"
+    key = xxh3_64_digest(RequestFingerprinter().fingerprint(Request(url)))
+    address = crawl.normaliser.exact(url)
+    await crawl.frontier.add([Entry(address, kind="request", key=key, payload=b"x", seed=True)])
+    told = await explain(crawl, url)
+    assert (told.url, told.state, told.place_in_queue) == (url, "waiting", 1)
+
+
+@on_a_cluster
+async def test_a_crawl_that_lost_its_manifest_takes_no_seeds_and_can_be_reset(session):
+    await seeded(session, "http://a.test/")
+    manifest = session.keys.crawl + "manifest"
+    await session.connection.command(manifest, "DEL", manifest)
+    await list_crawls(session.connection, name="web", remove=True)
+    with pytest.raises(SetupError, match="lost the manifest"):
+        await session.crawl_or_new()
+    await steering.check_resettable(session)
+    await steering.reset(session)
+    assert await all_keys(session) == set()
+    with pytest.raises(NoCrawl):
+        await steering.check_resettable(session)
 
 
 @on_a_cluster

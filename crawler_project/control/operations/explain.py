@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
+
+from scrapy import Request
+from scrapy.utils.request import fingerprint
+from xxhash import xxh3_64_digest
 
 from crawler_project.archive.errors import ArchiveError
 from crawler_project.archive.records import Version, iso_date
@@ -16,6 +20,7 @@ from crawler_project.control.session import Crawl
 from crawler_project.items import Outcome, Position
 from crawler_project.parse.robots import Rules
 from crawler_project.policy import shapes
+from crawler_project.policy.typed_urls import complete
 from crawler_project.policy.urls import Address
 from crawler_project.policy.verdicts import verdict_of
 from crawler_project.scheduler.locator import full_url
@@ -95,6 +100,17 @@ class _Obstacle:
 
 async def url_facts(crawl: Crawl, text: str) -> tuple[Address, Facts]:
     address = read_address(text, crawl.normaliser)
+    facts = await _look_up(crawl, address)
+    if not facts[b"seen"]:
+        # An ordinary spider's request is known by Scrapy's fingerprint, and keeps all parameters.
+        exact = crawl.normaliser.exact(complete(text))
+        request = replace(exact, key=xxh3_64_digest(fingerprint(Request(exact.url))))
+        if (request_facts := await _look_up(crawl, request))[b"seen"]:
+            return request, request_facts
+    return address, facts
+
+
+async def _look_up(crawl: Crawl, address: Address) -> Facts:
     place = crawl.locator.place(address)
     argument = {
         "host": place.host,
@@ -102,7 +118,8 @@ async def url_facts(crawl: Crawl, text: str) -> tuple[Address, Facts]:
         "hostname": place.hostname,
         "member": crawl.locator.member(address),
     }
-    return address, await crawl.frontier.call(_URL, place.partition, argument)
+    facts: Facts = await crawl.frontier.call(_URL, place.partition, argument)
+    return facts
 
 
 def memory_of(crawl: Crawl, facts: Facts) -> Memory:
@@ -217,7 +234,7 @@ def _past(
 def _future(state: State, obstacle: _Obstacle | None, facts: Facts) -> str:
     if state == "unseen":
         if obstacle and obstacle.refuses:
-            return f"It is not in the crawl, and a link to it would be refused: {obstacle.reason}."
+            return f"It is not in the crawl, and would be left out: {obstacle.reason}."
         start = "It is not in the crawl. A link to it would be admitted"
         if obstacle:
             return f"{start}, and then wait: {obstacle.reason}."

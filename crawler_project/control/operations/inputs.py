@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
 from crawler_project.control.errors import BadInput
+from crawler_project.policy.typed_urls import complete
 from crawler_project.policy.urls import Address, BadUrl, Normaliser
 from crawler_project.worker.console import printable
 
@@ -45,6 +46,7 @@ def is_within(url: str, site: str) -> bool:
 
 def read_address(text: str, normaliser: Normaliser, field: str = "address") -> Address:
     try:
+        normaliser.exact(complete(text))  # it must be an address with all its parameters too
         return normaliser.seed(text)
     except BadUrl as error:
         raise BadInput(field, f"{quoted(text)} cannot be fetched: {error}.") from None

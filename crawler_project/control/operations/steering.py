@@ -15,7 +15,7 @@ from crawler_project.fetch.handler import CONNECT_SECONDS
 from crawler_project.items import Outcome
 from crawler_project.scheduler.frontier import CLEARANCE_SECONDS
 from crawler_project.scheduler.locator import full_url
-from crawler_project.scheduler.manifest import list_crawls
+from crawler_project.scheduler.manifest import DEFAULT_PARTITIONS, list_crawls
 from crawler_project.scheduler.roster import Roster
 from crawler_project.scheduler.scripts import PACKAGE, Script
 
@@ -33,6 +33,7 @@ _FORGIVE = Script(PACKAGE, "operator_forgive")
 _PAUSE = Script(PACKAGE, "operator_pause")
 _REOPEN = Script(PACKAGE, "operator_reopen")
 _RETRY = Script(PACKAGE, "operator_retry")
+_ROLL_CALL = Script(PACKAGE, "roll_call")
 _UNMAKE = Script(PACKAGE, "operator_unmake")
 
 
@@ -115,8 +116,10 @@ async def live_workers(session: Session) -> int:
 
 
 async def check_resettable(session: Session) -> None:
-    """A reset that was cut short has left the crawl's name, so it can be run again."""
-    if session.keys.name not in await list_crawls(session.connection):
+    """Any part of a crawl will do: a reset may have been cut short, or a shard lost."""
+    connection, keys = session.connection, session.keys
+    parts = (connection.run(_ROLL_CALL, keys.partition(n), {}) for n in range(DEFAULT_PARTITIONS))
+    if not (keys.name in await list_crawls(connection) or any(await asyncio.gather(*parts))):
         raise NoCrawl(await session.why_no_crawl())
 
 
@@ -163,5 +166,13 @@ async def _downloads(crawl: Crawl, partition: int, site: str | None) -> set[byte
         token
         async for batch in crawl.scan(_DOWNLOADS, partition)
         for token, host, short in batch
-        if site is None or is_within(full_url(host, short), site)
+        if site is None or _may_be_within(host, short, site)
     }
+
+
+def _may_be_within(host: bytes, short: bytes | None, site: str) -> bool:
+    if short:
+        return is_within(full_url(host, short), site)
+    # A borrowed turn names only its queue, which may be a whole domain's.
+    queue, site = f".{host.decode()}", f".{site}"
+    return queue.endswith(site) or site.endswith(queue)

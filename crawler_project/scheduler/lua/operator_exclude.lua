@@ -4,7 +4,7 @@
 local cleared = 0
 for _, entry in ipairs(A) do
   local name, lane, member = unpack(entry)
-  local score = call('ZSCORE', (lane == REVISIT and key.due or key.queue) .. name, member)
+  local score = call('ZSCORE', queue_of(name, lane), member)
   if score then
     pull(name, lane, member)
     wake(edit_host(name))

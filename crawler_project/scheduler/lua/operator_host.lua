@@ -1,6 +1,7 @@
 -- All that is known of one host. A: { host, domain, urls (how many of the next) }
--- Result: false, or { view, rule, verdicts, spent, limit, window_ms, allowance, next, robots }
---   next: [[short form, importance, is a revisit]];  robots: [[origin, its state]]
+-- Result: false, or { now, view, rule, verdicts, spent, limit, window_end, allowance,
+--   domain_spent, next, robots }
+--   next: [[short form, importance, is a revisit]];  robots: [[origin, its state, Crawl-delay]]
 --include host_view
 local host = find_host(A.host)
 if not host then return finish(false) end
@@ -20,7 +21,8 @@ if host.origin then origins[host.origin] = true end
 local robots = {}
 for origin in pairs(origins) do
   local state = find_robots(robots_field(A.host, origin))
-  if next(state) then robots[#robots + 1] = { origin, state, (host.crawl_delays or {})[origin] or 0 } end
+  local delay_ms = (host.crawl_delays or {})[origin] or 0
+  if next(state) then robots[#robots + 1] = { origin, state, delay_ms } end
 end
 
 local domain = find_domain(A.domain)

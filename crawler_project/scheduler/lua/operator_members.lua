@@ -4,8 +4,8 @@
 local BATCH = 500
 local results, taken = {}, 0
 for i, queue in ipairs(A) do
-  local name = (queue[2] == REVISIT and key.due or key.queue) .. queue[1]
-  local scan, members = call('ZSCAN', name, queue[3], 'COUNT', BATCH), {}
+  local name, lane, cursor = unpack(queue)
+  local scan, members = call('ZSCAN', queue_of(name, lane), cursor, 'COUNT', BATCH), {}
   for j = 1, #scan[2], 2 do
     if tonumber(scan[2][j + 1]) >= 0 then members[#members + 1] = scan[2][j] end
   end

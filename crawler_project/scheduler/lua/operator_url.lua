@@ -8,8 +8,8 @@ local fingerprint, short = string.sub(A.member, 1, 8), string.sub(A.member, 9)
 local record, host = find_record(fingerprint), find_host(A.host)
 local STATES = { [WAITING] = 'waiting', [DUE] = 'due', [LEASED] = 'leased', [RESTING] = 'done' }
 local facts = {
-  seen = is_seen(A.member), record = record, failed = call('SISMEMBER', key.failed, fingerprint) == 1,
-  blocked = is_blocked(A.hostname), paused = paused and true, now = now,
+  seen = is_seen(A.member), record = record, paused = paused and true, now = now,
+  failed = call('SISMEMBER', key.failed, fingerprint) == 1, blocked = is_blocked(A.hostname),
   robots = find_robots(robots_field(A.host, origin_of(short))),
   view = host and view_host(A.host, host), verdicts = host and host.verdicts,
 }
@@ -35,7 +35,8 @@ end
 local domain = find_domain(A.domain)
 if not (host_in_scope(A.domain, A.hostname) and path_in_scope(A.hostname, short)) then
   facts.refusal = 'out-of-scope'
-elseif not (host and host.enrolled) and rules.domain_hosts and domain.hosts >= rules.domain_hosts then
+elseif not (host and host.enrolled) and rules.domain_hosts
+  and domain.hosts >= rules.domain_hosts then
   facts.refusal = 'domain-hosts'
 elseif host and rules.host_waiting and host.waiting >= rules.host_waiting then
   facts.refusal = 'host-full'
@@ -43,7 +44,8 @@ end
 local limit = host and page_limit_of(host)
 if limit and spent(host) >= limit then
   facts.over_budget = 'host-budget'
-elseif has_allowance(domain) and spent(domain) >= rules.domain_pages * max(1, domain.linkers or 0) then
+elseif has_allowance(domain)
+  and spent(domain) >= rules.domain_pages * max(1, domain.linkers or 0) then
   facts.over_budget = 'domain-allowance'
 end
 return finish(facts)
