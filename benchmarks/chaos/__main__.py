@@ -1,4 +1,4 @@
-"""python -m benchmarks.chaos [--seed N ...] [--short] [--rogue]. Exits 1 if a run fails."""
+"""python -m benchmarks.chaos [--seed N ...] [--short] [--rogue] [--weed PROGRAM]"""
 
 from __future__ import annotations
 
@@ -26,17 +26,18 @@ def main() -> int:
     parser.add_argument("--seed", type=int, nargs="+", default=[1], help="one run for each")
     parser.add_argument("--short", action="store_true", help="the small form that the tests run")
     parser.add_argument("--rogue", action="store_true", help="audit a bad client, which must fail")
+    parser.add_argument("--weed", metavar="PROGRAM", help="use SeaweedFS as the store, not moto")
     options = parser.parse_args()
     os.environ.update(OFFLINE_AWS)
-    play = _rogue if options.rogue else partial(_chaos, short=options.short)
+    play = _rogue if options.rogue else partial(_chaos, short=options.short, weed=options.weed)
     passed = [play(seed) for seed in options.seed]
     return 0 if all(passed) else 1
 
 
-def _chaos(seed: int, *, short: bool) -> bool:
+def _chaos(seed: int, *, short: bool, weed: str | None) -> bool:
     folder = Path(tempfile.mkdtemp(prefix=f"chaos-{seed}-"))
     say(f"Seed {seed}. Logs are in {folder}, and stay there if the run fails.")
-    result = run_chaos(SHORT if short else FULL, seed, folder, say)
+    result = run_chaos(SHORT if short else FULL, seed, folder, say, weed)
     kinds = len(set(result.faults))
     say(f"faults          {len(result.faults)} of {kinds} kinds, in {result.seconds:.0f} s")
     if not result.failures:

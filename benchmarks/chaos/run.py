@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -16,7 +17,7 @@ from benchmarks.chaos.scenario import Scenario, Sites, build_sites
 from benchmarks.chaos.stage import Stage
 from crawler_project.testing import Crawl, PracticeWeb
 from crawler_project.testing.relay import Relay
-from crawler_project.testing.servers import RedisCluster, S3Server
+from crawler_project.testing.servers import RedisCluster, S3Server, SeaweedServer
 
 _FIRST_FAULT_SHARE = 0.02
 _NODE_TIMEOUT_SECONDS = 2.0
@@ -31,11 +32,15 @@ class Result:
 
 
 def run_chaos(
-    scenario: Scenario, seed: int, folder: Path, tell: Callable[[str], None] = print
+    scenario: Scenario,
+    seed: int,
+    folder: Path,
+    tell: Callable[[str], None] = print,
+    weed: str | None = None,
 ) -> Result:
     with (
         PracticeWeb() as web,
-        S3Server(folder / "s3") as s3,
+        SeaweedServer(folder / "s3", weed) if weed else S3Server(folder / "s3") as s3,
         Relay(s3.port) as relay,
         RedisCluster(
             folder / "redis",
@@ -118,12 +123,15 @@ class _Run:
     def _share(self) -> float:
         return len(self._asked) / len(self._sites.urls)
 
+    def _has_reached(self, share: float) -> bool:
+        return self._share() >= share
+
     def _play_lane(self, lane: str) -> None:
         stage, chance = self._stage, Random(f"{self._seed} {lane}")
         kinds = [kind for kind in LANES[lane] for _ in range(stage.scenario.faults.get(kind, 0))]
         span = _FIRST_FAULT_SHARE, stage.scenario.last_fault_share
         for due, kind in sorted((chance.uniform(*span), kind) for kind in kinds):
-            stage.wait_for(lambda due=due: self._share() >= due, f"{due:.0%} of the pages")
+            stage.wait_for(partial(self._has_reached, due), f"{due:.0%} of the pages")
             if lane == "redis":
                 stage.cluster.wait_until_whole()
             share = self._share()

@@ -29,9 +29,8 @@ KEYS = Keys("web")
 BUCKET = "chaos"
 # A worker may refuse to start while Redis or S3 is away. One that has started must not give up.
 _CRASH = re.compile(r"Traceback \(most recent|The worker stop|gone from Redis|Redis has lost")
-_FAKETIME = next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"), None)
 _SHIFT_TIME = (
-    "import time; real = time.time; time.time = lambda: real() + {}; "
+    "import time, time_machine; time_machine.travel(time.time() + {}).start(); "
     "from scrapy.cmdline import execute; execute()"
 )
 
@@ -150,7 +149,8 @@ class Stage:
 
         async def read() -> set[str]:
             config = Config.from_settings(self.crawl.settings)
-            store, found, after = open_store(config.archive_settings(KEYS.name)), set(), 0
+            store, after = open_store(config.archive_settings(KEYS.name)), 0
+            found: set[str] = set()
             async with _connected(self.cluster.url) as connection:
                 feed = Feed(Catalog(connection, KEYS), store)
                 while entries := await feed.pages(after, 5000):
@@ -174,7 +174,4 @@ def _scrapy(clock_off_seconds: int) -> list[str]:
     """The command, with a wrong wall clock if asked for. The monotonic clock is left alone."""
     if not clock_off_seconds:
         return [sys.executable, "-m", "scrapy"]
-    if _FAKETIME is None:
-        return [sys.executable, "-c", _SHIFT_TIME.format(clock_off_seconds)]
-    shift = [f"FAKETIME={clock_off_seconds:+d}", "FAKETIME_DONT_FAKE_MONOTONIC=1"]
-    return ["env", f"LD_PRELOAD={_FAKETIME}", *shift, sys.executable, "-m", "scrapy"]
+    return [sys.executable, "-c", _SHIFT_TIME.format(clock_off_seconds)]

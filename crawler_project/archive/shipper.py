@@ -88,6 +88,14 @@ class Shipper:
                     await self._catalog.hand_over(file, self._worker)
                 self._sweep_soon()
 
+    async def disown_missing(self) -> None:
+        """Redis may have forgotten that a file was stored, and would wait for it while we live."""
+        unsealed = await self._catalog.unsealed()
+        files = set(await off_loop(self._spool.files))
+        for file, worker in unsealed.items():
+            if worker == self._worker and file not in files:
+                await self._catalog.hand_over(file, NOBODY)
+
     async def _claim(self, file: str) -> BinaryIO | None:
         def unlock(done: asyncio.Future[BinaryIO | None]) -> None:
             if not done.cancelled() and not done.exception() and (warc := done.result()):

@@ -114,6 +114,7 @@ class Archive:
             self._shipper.run(sweep_seconds),
             _every(_DISK_CHECK_SECONDS, self._check_disk),
             _every(sweep_seconds, self._shipper.adopt_orphans),
+            _every(sweep_seconds, self._shipper.disown_missing),
         ]
         if (retention := self._settings.retention_seconds) is not None:
             pause_seconds = min(max(retention / 4, 0.1), _RETENTION_CHECK_SECONDS)

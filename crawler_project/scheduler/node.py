@@ -191,7 +191,8 @@ class Node:
         return isinstance(fenced, bytes) and isinstance(confirmed, int) and confirmed >= replicas
 
     def _trouble(self, cause: Exception) -> Unavailable:
-        error = Unavailable(str(cause) or NO_ANSWER)
+        moving = "a hash slot is moving: " if isinstance(cause, redis_errors.AskError) else ""
+        error = Unavailable(moving + str(cause) or NO_ANSWER)
         error.__cause__ = cause
         self._on_trouble(error)
         return error

@@ -27,6 +27,7 @@ __all__ = [
     "RedisCluster",
     "RedisServer",
     "S3Server",
+    "SeaweedServer",
     "free_port",
     "offline_environment",
 ]
@@ -317,3 +318,28 @@ class S3Server(ServerProcess):
         self.kill()
         if self._temporary:
             shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class SeaweedServer(S3Server):
+    """SeaweedFS, a real S3 server: it checks signatures, and keeps its objects on disk."""
+
+    def __init__(self, folder: Path, binary: str = "weed") -> None:
+        super().__init__(folder)
+        self._binary = binary
+
+    def _command(self) -> list[str]:
+        keys = [f"{name}={value}" for name, value in OFFLINE_AWS.items()]
+        ports = [f"-{part}.port={free_port()}" for part in ("master", "volume", "filer")]
+        ports += [
+            f"-{part}.port.grpc={free_port()}" for part in ("master", "volume", "filer", "s3")
+        ]
+        return [
+            *("env", *keys, self._binary, "-logtostderr", "server", "-s3", "-dir=."),
+            *("-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-s3.port={self.port}", *ports),
+            *("-s3.port.iceberg=0", "-master.telemetry=false"),
+            *("-volume.max=32", "-master.volumeSizeLimitMB=256"),
+        ]
+
+    def _is_ready(self) -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0

@@ -115,3 +115,17 @@ async def test_on_a_cluster(cluster_url, tmp_path):
     await archive.close()
     assert (await rig.listed(), await rig.catalog.unsealed()) == (["a", "a"], {})
     await connection.close()
+
+
+async def test_a_stored_file_that_redis_forgot_is_given_up_by_its_live_writer(rig):
+    archive = await rig.start("alive", max_bytes=1, sweep_seconds=0.05)
+    file = (await write(archive, "a")).capture.position.file
+    await until(lambda: archive.stored_files)
+    await rig.connection.delete_matching(f"{rig.keys.crawl}archive:files")
+    await rig.catalog.register(file, "alive")
+
+    async def is_given_up():
+        return await rig.catalog.unsealed() == {file: "nobody"}
+
+    await until(is_given_up)
+    assert rig.spooled() == []

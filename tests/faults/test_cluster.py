@@ -53,18 +53,16 @@ async def test_a_replaced_master_that_wakes_grants_nothing(cluster):
     async with joined(cluster.url, "woken") as frontier:
         await seed(frontier, "http://a.test/")
         master, replica = pair(cluster, frontier)
-        others = [node for node in cluster.nodes if node not in (master, replica)]
-        # With everyone else silent, the master has no way to learn of its successor.
-        for node in (*others, master):
-            node.freeze()
+        await frontier.lease(0, 0)
+        master.freeze()
+        # The call reaches its socket before the news of the failover does, and is served first.
+        leasing = asyncio.create_task(frontier.lease(0, 1))
+        await asyncio.sleep(0.1)
         take_over(replica)
-        replica.freeze()
         master.thaw()
-        with master.client() as client:
-            client.client_kill_filter(_type="replica")
 
         with pytest.raises(Unavailable):
-            await frontier.lease(0, 1)
+            await leasing
 
 
 async def test_links_count_only_once_a_replica_that_lost_its_link_has_them(cluster):

@@ -45,7 +45,7 @@ def test_near_maxmemory_links_are_refused_and_counted_while_pages_finish(web, cr
         wait_until(lambda: worker.output.count("all new links are turned away") > 1, "progress")
         client.config_set("maxmemory", 0)
         wait_until(lambda: "Redis has room again" in worker.output)
-    crawl.frontier("add", roomy.url())
+    crawl.frontier("seed", roomy.url())
     wait_until(lambda: urls <= web.served().keys())
     worker.interrupt()
 

@@ -16,6 +16,7 @@ from botocore.response import StreamingBody
 
 from crawler_project.archive.errors import NotInArchive, StoreError
 from crawler_project.archive.settings import ArchiveSettings
+from crawler_project.archive.stores.s3_clock import follow_store_clock
 from crawler_project.errors import SetupError
 
 # A file goes up in one PUT, which a crash cannot leave half done. S3 allows those 5 GiB.
@@ -56,6 +57,7 @@ class S3Store:
             raise SetupError(
                 f"WARC_STORE cannot be opened ({_one_line(error)}); check the AWS_* settings."
             ) from error
+        follow_store_clock(self._client)
 
     def put(self, name: str, content: IO[bytes]) -> None:
         checksum = hashlib.md5(usedforsecurity=False)

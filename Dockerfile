@@ -1,0 +1,16 @@
+# A worker, a command or the API. See docs/cluster.md.
+FROM python:3.11-slim-bookworm
+
+WORKDIR /source
+COPY pyproject.toml setup.py constraints.txt README.md ./
+COPY crawler_project crawler_project
+RUN pip install --no-cache-dir -c constraints.txt . \
+    && useradd --uid 10001 --create-home crawler \
+    && install -d -o crawler /data
+
+# There is no embedded Redis in this image: give REDIS_URL. The spool is in /data/crawl-data.
+USER crawler
+WORKDIR /data
+VOLUME /data
+ENTRYPOINT ["python", "-m", "crawler_project"]
+CMD ["frontier", "--help"]
