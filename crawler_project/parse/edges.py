@@ -13,6 +13,7 @@ from crawler_project.parse.measure import (
     SENTENCE_SIZE,
     size_of,
     size_of_links,
+    size_up_to,
 )
 from crawler_project.parse.tree import Allowance
 
@@ -35,7 +36,8 @@ def trim_edges(body: Element, headlines: list[Element], allowance: Allowance) ->
     if not found:
         return
     # On a page that is mostly a list of links, the list is the content.
-    kept_size = size_of(body) - sum(found.values())
+    found_size = sum(found.values())
+    kept_size = size_up_to(body, 2 * found_size + SENTENCE_SIZE) - found_size
     for element, size in found.items():
         if kept_size >= max(size, SENTENCE_SIZE):
             element.extract()

@@ -48,6 +48,7 @@ _WEIGHTS = np.array(
 )
 _EMPTY_BIN = np.uint64(2**64 - 1)
 _BITS_OF_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float64)
+_USUAL_BYTES = b"\n" + bytes(range(32, 127))
 _LOWEST_BIT_OF_EACH_BIN = int("1" * MINHASH_BINS, 16)
 
 
@@ -98,16 +99,24 @@ def _text_hash(text: str) -> bytes:
     digest = xxhash.xxh3_64()
     started = gap = False
     for piece in pieces(text):
-        folded = piece.replace("\n", " ").strip()
-        if "  " in folded or not folded.isprintable():  # no other white space is printable
-            folded = " ".join(piece.split())
-        if folded:
+        if folded := _folded(piece):
             if started and (gap or piece[0].isspace()):
                 digest.update(b" ")
-            digest.update(folded.encode("utf-8", "surrogatepass"))
+            digest.update(folded)
             started = True
         gap = piece[-1:].isspace()
     return digest.digest()
+
+
+def _folded(piece: str) -> bytes:
+    """In UTF-8, with one space for each run of white space. Main text seldom has a longer run."""
+    encoded = piece.strip().encode("utf-8", "surrogatepass")
+    unusual = encoded.translate(None, _USUAL_BYTES).decode("utf-8", "surrogatepass")
+    is_gap = np.frombuffer(encoded, np.uint8) <= ord(" ")
+    # No white space but the space is printable.
+    if unusual.isprintable() and not np.count_nonzero(is_gap[1:] & is_gap[:-1]):
+        return encoded.replace(b"\n", b" ")
+    return " ".join(piece.split()).encode("utf-8", "surrogatepass")
 
 
 def _features(words: Words, pairs: Hashes) -> tuple[Hashes, Weights]:

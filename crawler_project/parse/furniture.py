@@ -21,6 +21,7 @@ from crawler_project.parse.measure import (
     SENTENCE_SIZE,
     size_of,
     size_of_links,
+    size_up_to,
 )
 from crawler_project.parse.names import Hint, hint_of
 from crawler_project.parse.tree import Allowance
@@ -70,7 +71,7 @@ def find_content(body: Element, allowance: Allowance) -> list[Element]:
     """Detach the furniture from `body`, and return the elements that hold the main text."""
     main = _main_landmark(body, allowance)
     headlines = _headlines(body, allowance)
-    if main and size_of(main) >= _size_outside(main, allowance):
+    if main and _holds_most_text(main, allowance):
         _remove_furniture(main, main, headlines, allowance)
     else:
         _remove_furniture(body, main, headlines, allowance)
@@ -81,6 +82,11 @@ def find_content(body: Element, allowance: Allowance) -> list[Element]:
         # A headline often sits in a band above the landmark.
         return [main] if _within(main, headlines[0]) else [headlines[0], main]
     return [main]
+
+
+def _holds_most_text(element: Element, allowance: Allowance) -> bool:
+    outside = _size_outside(element, allowance)
+    return size_up_to(element, outside) >= outside
 
 
 def _size_outside(element: Element, allowance: Allowance) -> int:
@@ -130,9 +136,9 @@ def _is_believable(
     main: Element, body: Element, headlines: list[Element], allowance: Allowance
 ) -> bool:
     """Is the content in `main`, although most of the page's text was outside it?"""
-    size = size_of(main)
-    if size >= _size_outside(main, allowance):
+    if _holds_most_text(main, allowance):
         return True
+    size = size_of(main)
     if size < SENTENCE_SIZE:
         return False
     for article in body.select(f"article, {_ARTICLE_BODY}")[:MAX_LANDMARKS]:
@@ -159,7 +165,10 @@ def _remove_furniture(
     )
     articles = scope.select(_ARTICLE_BODY)[:MAX_LANDMARKS] if holds_article else []
     vital = _vital_elements(scope, main, (articles, headlines), suspects)
-    kept_size = size_of(scope) - _measure(waiting, allowance)
+    suspect_size = _measure(waiting, allowance)
+    # Once over twice the largest suspect is kept, how much more makes no difference to any rule.
+    plenty = 2 * max((suspect.size for suspect in waiting), default=0) + SENTENCE_SIZE
+    kept_size = size_up_to(scope, suspect_size + plenty) - suspect_size
     # A landmark with text of its own is proof that the content is not in the furniture around it.
     content_is_elsewhere = main is not None and main != scope
     waiting.sort(key=_turn)
@@ -262,6 +271,8 @@ def _may_be_content(suspect: _Suspect, kept_size: int, allowance: Allowance) -> 
         return True
     if hint is Hint.FOOTER:
         return False
+    if hint >= Hint.HEADER and kept_size >= max(size, SENTENCE_SIZE):
+        return False  # even if it were all prose
     link_size = size_of_links(element, allowance)
     prose_size = size - link_size
     if prose_size >= PARAGRAPH_SIZE and kept_size < SENTENCE_SIZE:

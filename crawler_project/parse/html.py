@@ -29,6 +29,7 @@ TREE_SECONDS = 0.1
 STAGE_SECONDS = 0.05
 
 _LINKS = 'a[href]:not([href^="#"]), area[href], frame[src], iframe[src]'
+_LINK_TAGS = ("a", "area", "frame", "iframe")
 _UNSEEN = (
     "script, style, template, title, noembed, noframes, textarea, option, datalist, rp, desc, "
     "iframe:not([src]), a.headerlink"
@@ -41,7 +42,7 @@ _PADDING = "".join(map(chr, range(33)))
 _SELF_CLOSED = re.compile(r"<(script|style|title|textarea|iframe)(?=[\s/])([^<>]*+)(?<=/)>")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Anchor:
     """Every link of a page to one address. `href` is as written, less its fragment."""
 
@@ -81,11 +82,17 @@ class _Head:
 
 
 def parse_document(
-    body: bytes, content_type: str, *, agent: str, robots_headers: Sequence[bytes] = ()
+    body: bytes,
+    content_type: str,
+    *,
+    agent: str,
+    robots_headers: Sequence[bytes] = (),
+    link_text: bool = True,
 ) -> Document:
     """Read HTML or plain text. No body makes it raise.
 
-    `agent` is our product name, and `robots_headers` are the values of X-Robots-Tag.
+    `agent` is our product name, and `robots_headers` are the values of X-Robots-Tag. Without
+    `link_text`, every anchor's text is left empty, which saves time.
     """
     agent = agent.lower()
     media_type = content_type.partition(";")[0].strip().lower()
@@ -95,7 +102,7 @@ def parse_document(
         markup = decoded.text
         if media_type.endswith("xml"):
             markup = _SELF_CLOSED.sub(r"<\1\2></\1>", markup, count=1000)
-        head, anchors, marked, cut_short = _read_markup(markup, agent)
+        head, anchors, marked, cut_short = _read_markup(markup, agent, link_text)
     else:
         head, anchors, marked, cut_short = _Head(), [], mark_lines(decoded.text), False
     # Indentation counts until it is folded, hence the margin.
@@ -125,7 +132,7 @@ def parse_document(
     )
 
 
-def _read_markup(markup: str, agent: str) -> tuple[_Head, list[Anchor], str, bool]:
+def _read_markup(markup: str, agent: str, link_text: bool) -> tuple[_Head, list[Anchor], str, bool]:
     tree, cut_short = build_tree(markup, Allowance(TREE_SECONDS))
     root = tree.root
     if root is None:
@@ -133,14 +140,13 @@ def _read_markup(markup: str, agent: str) -> tuple[_Head, list[Anchor], str, boo
     head = _read_head(root, agent, head_time := Allowance(STAGE_SECONDS))
     root.remove(_UNSEEN)
     links = root.select(_LINKS)
-    for link in links:
-        if link.tag == "iframe":
-            link.clear()  # what it holds is unparsed markup, for browsers without frames
+    for frame in root.select("iframe"):
+        frame.clear()  # what it holds is unparsed markup, for browsers without frames
 
     body = next(root.iter_elements("body"), root)
     content = find_content(body, Allowance(STAGE_SECONDS))
-    in_main = {link for part in content for link in part.select(_LINKS)}
-    anchors, too_many = _read_links(links, in_main, Allowance(STAGE_SECONDS))
+    in_main = set[Element]().union(*(part.iter_elements(_LINK_TAGS) for part in content))
+    anchors, too_many = _read_links(links, in_main, link_text, Allowance(STAGE_SECONDS))
     text_time = Allowance(STAGE_SECONDS)
     marked = "".join(text_of(part, text_time) for part in content)
     return head, anchors, marked, cut_short or too_many or head_time.ran_out
@@ -197,7 +203,7 @@ def _read_link(link: Element, head: _Head) -> None:
 
 
 def _read_links(
-    links: list[Element], main_links: set[Element], allowance: Allowance
+    links: list[Element], main_links: set[Element], with_text: bool, allowance: Allowance
 ) -> tuple[list[Anchor], bool]:
     """One anchor for each address, in page order, and whether some were left out."""
     anchors: dict[str, Anchor] = {}
@@ -209,19 +215,16 @@ def _read_links(
             continue
         relations = link.attr("rel")
         nofollow = relations is not None and _NOFOLLOW.search(relations) is not None
-        in_main = link in main_links
-        known = anchors.get(href)
-        if known is None:
+        anchor = anchors.get(href)
+        if anchor is None:
             if len(anchors) == MAX_LINKS:
                 return list(anchors.values()), True
-            anchors[href] = Anchor(href, _link_text(link), nofollow, in_main)
-        elif not known.text or known.nofollow > nofollow or known.in_main < in_main:
-            anchors[href] = Anchor(
-                href,
-                known.text or _link_text(link),
-                known.nofollow and nofollow,
-                known.in_main or in_main,
-            )
+            anchor = anchors[href] = Anchor(href, "", nofollow, link in main_links)
+        else:
+            anchor.nofollow = anchor.nofollow and nofollow
+            anchor.in_main = anchor.in_main or link in main_links
+        if with_text and not anchor.text:
+            anchor.text = _link_text(link)
     return list(anchors.values()), False
 
 

@@ -53,6 +53,10 @@ _NEUTRAL = _words(
 )
 # These make it a remark about the element: `has-sidebar`, WordPress's `category-ads`.
 _REMARKS = _words("has have with without no non not is and after below above category tag")
+_FURNITURE = _SURE | _MENUS | _HEADERS | _FOOTERS
+_FAINT_IN_COMPANY = (_SURE | _MENUS | _FOOTERS | _FAINT | _COOKIES) - {"ft", "cc"}
+# A name that has none of these says nothing.
+_TELLING = _FURNITURE | _DOUBTFUL | _FAINT | _COOKIES
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
@@ -63,6 +67,8 @@ def hint_of(names: str) -> Hint:
 
 @lru_cache(maxsize=8192)
 def _hint_of_names(names: str) -> Hint:
+    if _TELLING.isdisjoint(map(str.lower, _NAME_WORD.findall(names))):
+        return Hint.NONE
     # Utility classes with brackets or colons (`top-[--header-height]`) describe only looks.
     plain = (name for name in names.split() if "[" not in name and ":" not in name)
     return max(map(_hint_of_name, plain), default=Hint.NONE)
@@ -85,10 +91,10 @@ def _hint_of_name(name: str) -> Hint:
         return Hint.MENU
     if telling <= _FOOTERS or telling == {"page", "footer"}:
         return Hint.FOOTER
-    if telling <= _SURE | _MENUS | _HEADERS | _FOOTERS:
+    if telling <= _FURNITURE:
         return Hint.SURE
     if telling & _DOUBTFUL or in_order[0] == "footer":
         return Hint.DOUBTFUL
-    if telling & (_SURE | _MENUS | _FOOTERS | _FAINT | _COOKIES) - {"ft", "cc"}:
+    if telling & _FAINT_IN_COMPANY:
         return Hint.FAINT
     return Hint.NONE

@@ -20,7 +20,7 @@ _COMMON_INLINE = "span, a, code, em"
 _PREFORMATTED = ("pre", "listing", "plaintext", "xmp")
 # The parser lets no NUL through, so it can stand for a break while newlines are being folded.
 _BREAK = "\0"
-_RUN_OF_SPACES = re.compile(b"  +")
+_RUN_OF_SPACES = re.compile(b"   *")  # `re` finds two literal spaces faster than `  +`
 _TO_SPACES = bytes.maketrans(b"\n\t\r\f", b"    ")
 _CONTROLS = bytes(code for code in (*range(32), 127) if code not in b"\0\t\n\f\r")
 

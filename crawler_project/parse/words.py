@@ -24,6 +24,8 @@ PIECE_CHARACTERS = 1 << 15  # text is worked on in pieces that fit the processor
 _GAP, _JOINER, _LETTER, _DIGIT, _IDEOGRAPH, _UNSPACED_LETTER = range(6)
 _JOINERS = ".,:/-"  # between two digits they keep a date, a time or an amount in one word
 _FIRST_RARE_IDEOGRAPH = 0x20000
+# In lower case the first is two characters, and the second depends on its neighbours.
+_DOTTED_I, _SIGMA = "\u0130", "\u03a3"
 _UNSPACED = {
     # Kana and Han.
     _IDEOGRAPH: ((0x3040, 0x30FF), (0x3400, 0x9FFF), (0xF900, 0xFAFF), (0xFF66, 0xFF9F)),
@@ -67,34 +69,50 @@ def pieces(text: str) -> Iterator[str]:
 
 def _read_piece(piece: str) -> Words:
     # The spaces give every character two neighbours.
-    encoded = f" {piece.lower()} ".encode("utf-32-le", "surrogatepass")
-    codes = np.frombuffer(encoded, dtype="<u4").astype(np.uint64)
-    kinds = _kind_table().take(codes.view(np.int64), mode="clip")
+    codes = _lower_case_codes(f" {piece} ")
+    kinds = _kind_table().take(codes, mode="clip")
 
-    joiners = (kinds == _JOINER).nonzero()[0]
-    joins = (kinds[joiners - 1] == _DIGIT) & (kinds[joiners + 1] == _DIGIT)
-    kinds[joiners] = np.where(joins, _DIGIT, _GAP)
     digits = (kinds == _DIGIT).nonzero()[0]
-    kinds[digits] = _LETTER
+    between_digits = digits[:-1][digits[1:] - digits[:-1] == 2] + 1
+    kinds[between_digits[kinds[between_digits] == _JOINER]] = _LETTER
 
-    if kinds.max() <= _LETTER:
-        edges = (kinds[1:] != kinds[:-1]).nonzero()[0] + 1
-        starts, ends = edges[0::2], edges[1::2]
-        count = len(starts)
+    # A word lies after the place `before`, up to and including the place `last`.
+    if kinds.max() <= _DIGIT:
+        in_word = kinds >= _LETTER
+        edges = (in_word[1:] != in_word[:-1]).nonzero()[0]
+        before, last = edges[0::2], edges[1::2]
+        count = len(before)
     else:
+        kinds[digits] = _LETTER
+        kinds[kinds == _JOINER] = _GAP
         starts, ends, count = _mixed_script_bounds(kinds)
+        before, last = starts - 1, ends - 1
 
     # A word's hash is the sum of code * BASE ** place: a difference of two running sums, moved
     # back to place 0 by the inverse power. All of it wraps at 64 bits.
     powers, inverse_powers = _powers()
-    codes *= powers[: len(codes)]
-    sums = codes.cumsum(out=codes)
-    hashes = (sums[ends - 1] - sums[starts - 1]) * inverse_powers[starts]
-    hashes += hashes + (ends - starts >= LONG_WORD_CHARACTERS)
+    sums = codes.view(np.uint64)
+    sums *= powers[: len(sums)]
+    sums.cumsum(out=sums)
+    hashes = (sums[last] - sums[before]) * inverse_powers[1:][before]
+    hashes += hashes + (last - before >= LONG_WORD_CHARACTERS)
 
-    is_number = np.zeros(len(starts), dtype=np.bool_)
-    is_number[starts.searchsorted(digits, side="right") - 1] = True
+    is_number = np.zeros(len(before), dtype=np.bool_)
+    is_number[last.searchsorted(digits)] = True
     return Words(hashes, is_number, count)
+
+
+def _lower_case_codes(text: str) -> NDArray[np.int64]:
+    """The code points of `text.lower()`, which is slow for any text that is not all ASCII."""
+    if text.isascii() or _DOTTED_I in text or _SIGMA in text:
+        return _codes(text.lower())
+    codes = _codes(text)
+    codes += _steps_to_lower_case().take(codes, mode="clip")
+    return codes
+
+
+def _codes(text: str) -> NDArray[np.int64]:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4").astype(np.int64)
 
 
 def _mixed_script_bounds(
@@ -125,6 +143,14 @@ def _kind_table() -> NDArray[np.uint8]:
             block[block == _LETTER] = kind
     table[[ord(joiner) for joiner in _JOINERS]] = _JOINER
     return table
+
+
+@cache
+def _steps_to_lower_case() -> NDArray[np.int64]:
+    """What lowering adds to each code point. The last entry stands for all higher ones."""
+    codes = np.arange(_FIRST_RARE_IDEOGRAPH + 1, dtype="<u4")
+    text = codes.tobytes().decode("utf-32-le", "surrogatepass")
+    return _codes(text.replace(_DOTTED_I, "i").lower()) - codes
 
 
 @cache
