@@ -60,9 +60,12 @@ def shares(
     ]
     part = HOME_PAGE_PART if source.path in _HOME_PATHS else PAGE_PART
     unit = importance * (DUPLICATE_PART if duplicate else part) / sum(weights)
+    paths = [target.address.path for target in targets]
     return [
-        unit * weight * _shape_discount(target.address.path)
-        for weight, target in zip(weights, targets, strict=True)
+        unit * weight * _shape_discount(path)
+        if "?" in path or path.count("/") > FREE_SEGMENTS
+        else unit * weight
+        for weight, path in zip(weights, paths, strict=True)
     ]
 
 

@@ -40,9 +40,17 @@ _ORDINARY_LINK = re.compile(
     rf"({_SEGMENT}(?:/{_SEGMENT})*+(?:\?[\w.~%!$&()*+,;=@:/?\[\]-]*+)?)",
     re.ASCII,
 )
+# Most links are plainer still: no query, escape or `;`, and so nothing to filter or respell.
+_PLAIN_LINK = re.compile(
+    r"(?:(https?://[a-z0-9_.:-]{1,260}+)(?=/)|(?=/[^/])|((?:\.\./){0,50}+)(?=\w))"
+    r"([\w./~+,=@-]{1,2000}+)",
+    re.ASCII,
+)
+_PLAIN_FOLDER = re.compile(r"[^;%&]{0,2000}")
 
 
-@dataclass(frozen=True, slots=True)
+# Never changed, but not frozen: that takes four times as long to make, and every link makes one.
+@dataclass(slots=True, unsafe_hash=True)
 class Address:
     """A normalised http(s) URL and its parts."""
 
@@ -78,6 +86,20 @@ class Normaliser:
             path = self._filter.clean_query(path)
         return _address(site, path)
 
+    def resolve_all(
+        self, hrefs: Iterable[str], base: str, encoding: str = "utf-8"
+    ) -> list[Address | None]:
+        """What `resolve` gives for each link of a page, and None where it would raise."""
+        page = _page(base)
+        addresses: list[Address | None] = []
+        for href in hrefs:
+            try:
+                address = _plain_address(href, *page) if page else None
+                addresses.append(address or self.resolve(href, base, encoding))
+            except BadUrl:
+                addresses.append(None)
+        return addresses
+
     def location(self, value: bytes, base: str) -> Address:
         """The target of a redirect from `base`. Bytes beyond ASCII are escaped as they came."""
         href = _HIGH_BYTE.sub(lambda byte: b"%%%02X" % byte[0][0], value).decode("ascii")
@@ -103,6 +125,31 @@ def _address(site: _Site, path: str) -> Address:
         raise _too_long()
     seen = origin + seen_path(path) if "%" in path or "&" in path else url
     return Address(url, origin, host, port, path, xxh3_64_digest(seen.encode()))
+
+
+def _plain_address(href: str, site: _Site, folder: str) -> Address | None:
+    """The fastest path, for a link on a page of `site`. None for one that needs `resolve`."""
+    link = _PLAIN_LINK.fullmatch(href)
+    if link is None:
+        return None
+    written_origin, climb, path = link.groups()
+    if "/." in path:
+        return None
+    if written_origin:
+        site = _written_site(written_origin)
+    elif climb is not None:
+        if (parent := _plain_parent(folder, climb)) is None:
+            return None
+        path = parent + path
+    origin, host, port = site
+    url = origin + path
+    return Address(url, origin, host, port, path, xxh3_64_digest(url.encode()))
+
+
+@lru_cache(maxsize=16)
+def _plain_parent(folder: str, climb: str) -> str | None:
+    parent = folder.rsplit("/", len(climb) // len("../"))[0]
+    return parent + "/" if _PLAIN_FOLDER.fullmatch(parent) else None
 
 
 def _join(href: str, base: str | None) -> tuple[_Site, str]:

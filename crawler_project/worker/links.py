@@ -28,6 +28,7 @@ class LinkFilter:
     def __init__(self, context: Context, hooks: LinkHooks) -> None:
         self._context, self._hooks = context, hooks
         self._limits = context.config.shape_limits
+        self.wants_links = bool(hooks.should_follow or hooks.link_priority)  # and so their text
 
     def passes(
         self,
@@ -67,28 +68,33 @@ class LinkFilter:
         """The links to follow and the spider's factors on them. Fills in `page.links` too."""
         hooks, depth = self._hooks, visit.lease.depth + 1
         domain_of = self._context.frontier.locator.domain
-        wants_links = hooks.should_follow or hooks.link_priority
-        followed: list[tuple[Target, Link | None]] = []
+        hrefs = [anchor.href for anchor in document.anchors]
+        addresses = self._context.normaliser.resolve_all(hrefs, base, document.encoding)
+        targets: list[Target] = []
+        links: list[Link] = []
         listed: dict[bytes, str] = {}
         decided = {visit.lease.key}
-        for anchor in document.anchors:
-            address = self.resolve(visit, anchor.href, base, document.encoding)
+        link = None
+        host = domain = ""
+        for anchor, address in zip(document.anchors, addresses, strict=True):
             if address is None:
+                visit.refused["not-fetchable"] += 1
                 continue
             listed.setdefault(address.key, address.url)
             if anchor.nofollow or document.nofollow:
                 visit.refused["nofollow"] += 1
             elif address.key not in decided:
-                link = (
-                    Link(address.url, anchor.text, False, anchor.in_main) if wants_links else None
-                )
+                if self.wants_links:
+                    link = Link(address.url, anchor.text, False, anchor.in_main)
                 if self.passes(visit, address, depth, link=link):
                     decided.add(address.key)
-                    followed.append(
-                        (Target(address, domain_of(address.host), anchor.in_main), link)
-                    )
+                    if address.host != host:
+                        host, domain = address.host, domain_of(address.host)
+                    targets.append(Target(address, domain, anchor.in_main))
+                    if link:
+                        links.append(link)
         page.links = list(listed.values())
         factors = None
         if priority := hooks.link_priority:
-            factors = [importance_factor(priority(link, page)) for _, link in followed if link]
-        return [target for target, _ in followed], factors
+            factors = [importance_factor(priority(link, page)) for link in links]
+        return targets, factors

@@ -1,3 +1,4 @@
+import random
 from unittest.mock import patch
 
 import pytest
@@ -221,6 +222,36 @@ def test_the_fast_path_equals_the_plain_path(links, base):
     fast = [outcome(href, base) for href in links]
     with patch.object(urls, "_join_ordinary", return_value=None):
         assert fast == [outcome(href, base) for href in links]
+
+
+def resolved_or_none(href, base):
+    address = outcome(href, base)
+    return None if isinstance(address, str) else address
+
+
+@seeded
+@given(st.lists(hrefs, min_size=5, max_size=5), bases)
+def test_resolving_all_links_equals_resolving_each(links, base):
+    if base is not None:
+        assert normaliser.resolve_all(links, base) == [resolved_or_none(h, base) for h in links]
+
+
+@pytest.mark.parametrize(
+    "folder", ["", "/a/b", "/%7e/b", "/a;phpsessid=1/b", "/b&a", "/x" * 8180], ids=len
+)
+def test_plain_links_resolve_as_they_do_one_by_one(folder):
+    rng, base = random.Random(1), f"http://a.example{folder}/p?q"
+    starts = ["", "/", "//", "../", "../../../", "http://b.example", "https://b..c:0", "http://1.2"]
+    parts = ["a", "B_1", "x.html", "/", "/", ".", "..", "~+,=@-", "%41", ";", "&", ":", "?", " "]
+    links = [rng.choice(starts) + "".join(rng.choices(parts, k=n % 5)) for n in range(600)]
+    with patch.object(urls, "_join_ordinary", return_value=None):
+        expected = [resolved_or_none(href, base) for href in links]
+    assert normaliser.resolve_all(links, base) == expected
+
+
+@pytest.mark.parametrize("href", ["a/b.html", "../a", "/a", "https://b.example:81/a"])
+def test_plain_links_take_the_fastest_path(href):
+    assert urls._plain_address(href, *urls._page(BASE)) == normaliser.resolve(href, BASE)
 
 
 @pytest.mark.parametrize("href", ["a/b.html", "../a", "/a?b=1&c=%20", "https://b.example:81/a"])
