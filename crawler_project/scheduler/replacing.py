@@ -9,6 +9,7 @@ from typing import Literal
 from scrapy import Request, Spider
 
 from crawler_project.items import Outcome
+from crawler_project.policy.outcomes import outcome_of
 from crawler_project.policy.urls import BadUrl
 from crawler_project.scheduler.messages import Entry
 from crawler_project.scheduler.stored_requests import pack_request
@@ -42,6 +43,8 @@ def judge_replacement(
     if visit.lease.kind != "request":
         if is_retry:
             visit.retry = visit.is_page and visit.lease.attempts < context.config.retry_times
+            if visit.is_page and visit.exchange and outcome_of(visit.exchange) is Outcome.FETCHED:
+                visit.skip(Outcome.IGNORED, "a middleware turned the answer down")
         else:
             _lead_on(context, visit, new.url)
         return "settled"

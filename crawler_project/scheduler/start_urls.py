@@ -39,7 +39,7 @@ def key_of(spider: Spider) -> str:
     return str(pattern or "%(name)s:start_urls").replace("%(name)s", spider.name)
 
 
-def _tag(key: str) -> str:
+def tag_of(key: str) -> str:
     """A key prefix that a cluster puts in the same slot as `key`."""
     has_tag = key.partition("{")[2].find("}") > 0
     return f"{key}:" if has_tag else f"{{{key}}}:"
@@ -49,7 +49,7 @@ async def has_entries(config: Config, key: str) -> bool:
     """Raises SetupError."""
     server = await Server.open(config)
     try:
-        return bool(await server.connection.command(key, "EXISTS", key, f"{_tag(key)}claimed"))
+        return bool(await server.connection.command(key, "EXISTS", key, f"{tag_of(key)}claimed"))
     finally:
         await server.close()
 
@@ -97,7 +97,7 @@ class StartUrls:
             "patience_ms": _PATIENCE_MS,
             "done": done,
         }
-        answer = await context.frontier.connection.run(_CLAIM, _tag(self._key), argument)
+        answer = await context.frontier.connection.run(_CLAIM, tag_of(self._key), argument)
         self.busy = b"id" in answer or b"claimed" in answer
         if b"wrong_type" in answer and not self._warned:
             self._warned, kind = True, answer[b"wrong_type"].decode()

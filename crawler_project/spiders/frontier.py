@@ -10,13 +10,13 @@ import time
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 from scrapy import Request, Spider
+from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 from scrapy.http import Response
-from scrapy.settings import BaseSettings
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.misc import arg_to_iter, load_object
 
@@ -59,11 +59,12 @@ class FrontierSpider(Spider):
     follow_listings: bool | str = True
 
     @classmethod
-    def update_settings(cls, settings: BaseSettings) -> None:
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         """It cannot crawl without the add-on, so it brings that along."""
-        super().update_settings(settings)
-        if not any(load_object(addon) is Addon for addon in settings["ADDONS"]):
-            settings["ADDONS"].set("crawler_project.Addon", 0, "spider")
+        addons = crawler.settings["ADDONS"]
+        if not (crawler.settings.frozen or any(load_object(each) is Addon for each in addons)):
+            addons["crawler_project.Addon"] = 0
+        return super().from_crawler(crawler, *args, **kwargs)
 
     def should_follow(self, link: Link) -> bool:
         """Asked for each link, redirect and sitemap entry that the other rules let through."""

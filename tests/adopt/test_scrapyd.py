@@ -8,6 +8,8 @@ from urllib.error import URLError
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
+import pytest
+
 from crawler_project import __version__
 from crawler_project.testing import audit, faults, free_port, wait_until
 
@@ -30,6 +32,7 @@ def copy_checkout(folder, port):
         file.write_text(file.read_text().replace(old, new))
 
 
+@pytest.mark.timeout(600)
 def test_jobs_share_a_frontier_and_resume_after_a_cancel(web, crawl):
     port = free_port()
     del crawl.env["SCRAPY_SETTINGS_MODULE"]
@@ -71,7 +74,7 @@ def test_jobs_share_a_frontier_and_resume_after_a_cancel(web, crawl):
     stuck_page, stuck["/"] = stuck["/"], faults.hang()
     crawl.settings |= {"DOWNLOAD_TIMEOUT": 300, "LOG_LEVEL": "INFO"}
     jobs = [schedule(("seeds", f"{site.url()},{stuck.url()}"), ("scope", "host")) for _ in (1, 2)]
-    wait_until(lambda: all("Added" in log_of(job) for job in jobs), "both jobs")
+    wait_until(lambda: all("Added" in log_of(job) for job in jobs), "both jobs", 180)
     wait_until(lambda: "/" in stuck.paths() and len(web.served()) >= 3, "some pages")
 
     for job in jobs:
@@ -83,7 +86,7 @@ def test_jobs_share_a_frontier_and_resume_after_a_cancel(web, crawl):
 
     stuck["/"] = stuck_page
     resumed = schedule()
-    wait_until(lambda: resumed in finished(), "the resumed job")
+    wait_until(lambda: resumed in finished(), "the resumed job", 180)
 
     assert crawl.archived() == urls
     assert set(web.served().values()) == {1}

@@ -67,7 +67,7 @@ class Crashing(scrapy.Spider):
         if not Path("died").exists():
             Path("died").touch()
             while not self.crawler.stats.get_value("frontier/admitted", 0) >= 3:
-                await asyncio.sleep(0.02)
+                await asyncio.sleep(0)
             os.kill(os.getpid(), signal.SIGKILL)
 
     def child(self, response):

@@ -68,6 +68,12 @@ class Shop(scrapy.Spider):
             url, meta = self.sites["forms"] + "twice", {"cookiejar": jar}
             yield scrapy.Request(url, self.echo, meta=meta, dont_filter=True)
         yield scrapy.Request("data:,inline", self.echo, dont_filter=True)
+        ranked = [("ranked", str(number), number) for number in (0, -5, 100, 1, 99, -1)]
+        shaky = {"flaky": 10, "low": -10, "broken": -20, "missing": -20, "private": -20}
+        ranked += [("shaky", path, priority) for path, priority in shaky.items()]
+        for name, path, priority in [*ranked, ("forms", "all-queued", 0)]:
+            url = self.sites[name] + path
+            yield scrapy.Request(url, self.echo, errback=self.failed, priority=priority)
 
     def echo(self, response):
         yield {"kind": "echo", "url": response.url, "text": response.text}
@@ -95,15 +101,6 @@ class Shop(scrapy.Spider):
         item = response.meta["item"]
         shown = repr([type(item).__name__, item["sizes"], at])
         yield {"kind": "echo", "url": response.url, "text": shown}
-
-    def from_ranked(self, response):
-        for priority in (0, -5, 100, 1, 99, -1):
-            yield from self.follow(response, f"/{priority}", priority=priority)
-
-    def from_shaky(self, response):
-        yield from self.follow(response, "/flaky", priority=10)
-        yield from self.follow(response, "/low", priority=-10)
-        yield from self.follow(response, "/broken", "/missing", "/private", priority=-20)
 
     def from_moving(self, response):
         yield from self.follow(response, "/target", "/alias", "/cookie", "/away", "/inward")
