@@ -339,6 +339,22 @@ async def test_a_crawl_that_lost_its_manifest_takes_no_seeds_and_can_be_reset(se
 
 
 @on_a_cluster
+async def test_reset_refuses_while_a_worker_runs(session):
+    crawl = await seeded(session, "http://a.test/")
+    beat = functools.partial(crawl.roster.beat, "one", revision=0, steer_seconds=1)
+    await beat(Report(1, 0, 0, 0, 0))
+    resetting = asyncio.ensure_future(steering.reset(session))
+    while not resetting.done():
+        await beat(Report(1, 0, 0, 0, 0))
+    with pytest.raises(SetupError, match="1 running worker"):
+        await resetting
+    assert (await status(session)).waiting == 1
+    await beat(Report(1, 0, 0, 0, 0, stopped=True))
+    await steering.reset(session)
+    assert await all_keys(session) == set()
+
+
+@on_a_cluster
 async def test_the_log_is_filtered_and_followed(session):
     crawl = await session.crawl_or_new()
     events = [

@@ -182,15 +182,12 @@ def _reset_options(parser: ArgumentParser) -> None:
 
 
 async def _reset(session: Session, options: Namespace) -> None:
-    await steering.check_resettable(session)
     name = session.keys.name
     if not options.yes:
-        workers = await steering.live_workers(session)
+        await steering.check_resettable(session)
         print(
             f"This removes the crawl '{name}' from {session.server.name}: its queues, seen URLs, "
-            "blocks, rules and feed. The archive stays."
-            + (f" {counted(workers, 'running worker')} will stop." if workers else "")
-            + "\nGo on? [y/N] ",
+            "blocks, rules and feed. The archive stays.\nGo on? [y/N] ",
             end="",
             file=sys.stderr,
             flush=True,

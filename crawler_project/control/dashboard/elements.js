@@ -37,7 +37,7 @@ export function table(columns, rows) {
 
 export const whole = (number) => Math.round(number).toLocaleString("en");
 export const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
-export const percent = (share) => `${(share * 100).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
+export const percent = (share) => `${(share * 100).toFixed(share > 0 && share < 1 && (share < 0.1 || share > 0.99) ? 1 : 0)}%`;
 export const clock = (unixSeconds) => new Date(unixSeconds * 1000).toLocaleTimeString("en-GB");
 export const moment = (iso) => iso && new Date(iso).toLocaleString("sv");
 export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;

@@ -11,6 +11,7 @@ from crawler_project.control.operations.exclusions import restore
 from crawler_project.control.operations.hosts import locate, unknown_host
 from crawler_project.control.operations.inputs import is_within, read_host
 from crawler_project.control.session import Crawl, Session
+from crawler_project.errors import SetupError
 from crawler_project.fetch.handler import CONNECT_SECONDS
 from crawler_project.items import Outcome
 from crawler_project.scheduler.frontier import CLEARANCE_SECONDS
@@ -18,12 +19,12 @@ from crawler_project.scheduler.locator import full_url
 from crawler_project.scheduler.manifest import DEFAULT_PARTITIONS, list_crawls
 from crawler_project.scheduler.roster import Roster
 from crawler_project.scheduler.scripts import PACKAGE, Script
+from crawler_project.worker.progress import counted
 
 MOST_REASON_CHARACTERS = 500
 # `clear.lua` reserves up to a second ahead, and a clearance is void a moment after its time.
 _LAST_CLEARANCE_SECONDS = 1.0 + CLEARANCE_SECONDS
 _POLL_SECONDS = 0.05
-_WORKER_STOP_SECONDS = 2.0
 
 _BLOCK = Script(PACKAGE, "operator_block")
 _BLOCKS = Script(PACKAGE, "operator_blocks")
@@ -110,33 +111,41 @@ async def reopen(crawl: Crawl, host: str) -> int:
     return queued
 
 
-async def live_workers(session: Session) -> int:
-    members = await Roster(session.connection, session.keys).members()
-    return sum(member.alive for member in members)
-
-
 async def check_resettable(session: Session) -> None:
     """Any part of a crawl will do: a reset may have been cut short, or a shard lost."""
     connection, keys = session.connection, session.keys
     parts = (connection.run(_ROLL_CALL, keys.partition(n), {}) for n in range(DEFAULT_PARTITIONS))
     if not (keys.name in await list_crawls(connection) or any(await asyncio.gather(*parts))):
         raise NoCrawl(await session.why_no_crawl())
+    # As it stopped, a worker would publish its last file into the next crawl's feed.
+    if workers := await _running_workers(session):
+        raise SetupError(
+            f"The crawl '{keys.name}' has {counted(workers, 'running worker')}; stop it first."
+        )
 
 
 async def reset(session: Session) -> int:
     """Remove the crawl from Redis, and count its keys. The archive stays."""
     connection, keys = session.connection, session.keys
-    has_workers = await live_workers(session)
+    await check_resettable(session)
     partitions = await connection.run(_UNMAKE, keys.crawl, replicated=True)
     await asyncio.gather(*(connection.run(_CLOSE, keys.partition(n)) for n in range(partitions)))
-    if has_workers:
-        # They stop at their next beat, and until then may still write to the duplicate index.
-        await asyncio.sleep(_WORKER_STOP_SECONDS)
     removed = partitions + bool(partitions)
     while swept := await connection.delete_matching(keys.pattern):
         removed += swept
     await list_crawls(connection, name=keys.name, remove=True)
     return int(removed)
+
+
+async def _running_workers(session: Session) -> int:
+    """One that was killed a moment ago still counts as alive, so this waits for a fresh beat."""
+    roster, began = Roster(session.connection, session.keys), time.monotonic()
+    while True:
+        waited = time.monotonic() - began
+        alive = [member for member in await roster.members() if member.alive]
+        if not alive or any(member.silent_seconds < waited for member in alive):
+            return len(alive)
+        await asyncio.sleep(_POLL_SECONDS)
 
 
 async def _set_block(crawl: Crawl, partitions: range, **argument: str) -> None:
