@@ -40,6 +40,7 @@ def _chaos(seed: int, *, short: bool, weed: str | None) -> bool:
     result = run_chaos(SHORT if short else FULL, seed, folder, say, weed)
     kinds = len(set(result.faults))
     say(f"faults          {len(result.faults)} of {kinds} kinds, in {result.seconds:.0f} s")
+    say(f"in lost files   {result.pages_given_up} pages")
     if not result.failures:
         shutil.rmtree(folder)
     return _report(result.audit, result.failures)

@@ -28,6 +28,7 @@ class Result:
     audit: Audit
     faults: list[str]  # those that struck while pages remained to be fetched
     seconds: float
+    pages_given_up: int
     failures: list[str]  # empty if the run passed
 
 
@@ -88,7 +89,7 @@ class _Run:
             failures.append(f"verify: {verify.output[-1500:]}")
         if len(self._struck) < stage.scenario.least_faults:
             failures.append(f"too calm: only {len(self._struck)} faults struck in time")
-        return Result(audit, self._struck, seconds, failures)
+        return Result(audit, self._struck, seconds, stage.pages_given_up(), failures)
 
     def _crawl_under_fire(self) -> None:
         stage = self._stage

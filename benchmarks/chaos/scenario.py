@@ -21,6 +21,7 @@ class Scenario:
     least_faults: int  # that must strike while pages remain to be fetched
     most_repeated_share: float
     limit_seconds: float
+    orphan_seconds: float
     workers: int = 3
     lease_seconds: float = 5
     download_seconds: float = 3
@@ -57,6 +58,7 @@ FULL = Scenario(
     least_faults=30,
     most_repeated_share=0.02,
     limit_seconds=900,
+    orphan_seconds=30,
 )
 SHORT = Scenario(
     hosts=30,
@@ -75,6 +77,7 @@ SHORT = Scenario(
     # One lost disk alone takes several percent of so small a crawl.
     most_repeated_share=0.25,
     limit_seconds=400,
+    orphan_seconds=10,
 )
 
 

@@ -63,7 +63,7 @@ class Stage:
             "REDIS_URL": cluster.url,
             "WARC_STORE": f"s3://{s3.bucket(BUCKET)}/run",
             "WARC_MAX_SECONDS": scenario.seal_seconds,
-            "WARC_ORPHAN_SECONDS": 2 * scenario.lease_seconds,
+            "WARC_ORPHAN_SECONDS": scenario.orphan_seconds,
             "POLITENESS_DELAY": scenario.pause_seconds,
             "FRONTIER_LEASE_SECONDS": scenario.lease_seconds,
             "DOWNLOAD_TIMEOUT": scenario.download_seconds,
@@ -114,6 +114,11 @@ class Stage:
 
     def crashes(self) -> list[Command]:
         return [command for command in self.crawl.commands if _CRASH.search(command.output)]
+
+    def pages_given_up(self) -> int:
+        """How many were queued again because their spool file never reached the store."""
+        said = "".join(command.output for command in self.crawl.commands)
+        return sum(map(int, re.findall(r"(\d+) pages are fetched again", said)))
 
     def is_done(self) -> bool:
         """Is nothing waiting, leased, or outside the store?"""

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from crawler_project.scheduler.connection import Unavailable
-from crawler_project.scheduler.messages import Ack, Entry
+from crawler_project.scheduler.messages import Ack, PageLinks
 from crawler_project.testing import wait_until
 from crawler_project.testing.servers import RedisCluster
 from crawler_project.worker.context import Tasks
@@ -43,12 +43,6 @@ def take_over(replica):
         wait_until(lambda: client.info("replication")["role"] == "master")
 
 
-def cut_off(master, replica):
-    replica.freeze()
-    with master.client() as client:
-        client.client_kill_filter(_type="replica")
-
-
 async def test_a_replaced_master_that_wakes_grants_nothing(cluster):
     async with joined(cluster.url, "woken") as frontier:
         await seed(frontier, "http://a.test/")
@@ -65,22 +59,24 @@ async def test_a_replaced_master_that_wakes_grants_nothing(cluster):
             await leasing
 
 
-async def test_links_count_only_once_a_replica_that_lost_its_link_has_them(cluster):
+async def test_links_count_only_once_the_replica_has_them(cluster):
     async with joined(cluster.url, "links") as frontier:
         await seed(frontier, "http://a.test/")
         master, replica = pair(cluster, frontier)
-        cut_off(master, replica)
-        await asyncio.sleep(1.1)  # so that replicas are counted again, and none is online
+        replica.freeze()
 
-        adding = asyncio.create_task(frontier.add([Entry(address("http://a.test/new"))]))
+        links = PageLinks(bytes(10), "a.test", 1, [(address("http://a.test/new"), 0.1)], False)
+        adding = asyncio.create_task(frontier.admit([links]))
         await eventually(lambda: asyncio.sleep(0, "replica" in frontier.connection.trouble))
-        with master.client() as client:  # the repeat, on a new connection, has nothing to write
-            client.client_kill_filter(_type="normal")
-        await asyncio.sleep(2)
-        assert not adding.done()
+        # First a new connection, whose repeat has nothing to write. Then no replica online.
+        for kind in ("normal", "replica"):
+            with master.client() as client:
+                client.client_kill_filter(_type=kind)
+            await asyncio.sleep(2.5)
+            assert not adding.done()
 
         replica.thaw()
-        assert await adding == ["known"]
+        await adding
         take_over(replica)
         assert (await eventually(frontier.survey)).waiting == 2
 
