@@ -93,6 +93,10 @@ class Position:
     offset: int
     length: int
 
+    def __str__(self) -> str:
+        """As flat exports, such as CSV, show it."""
+        return f"{self.file}:{self.offset}:{self.length}"
+
 
 @dataclass(eq=False)
 class Page:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections import deque
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Self
 from weakref import WeakKeyDictionary
@@ -36,6 +37,7 @@ from crawler_project.scheduler.replacing import judge_replacement
 from crawler_project.scheduler.stored_requests import unpack_request
 from crawler_project.scheduler.stored_values import Unstorable
 from crawler_project.worker.console import Console
+from crawler_project.worker.tuning import calm_collector
 from crawler_project.worker.visit import Visit
 from crawler_project.worker.worker import Assignment, Worker
 
@@ -64,6 +66,7 @@ class FrontierScheduler(BaseScheduler):
         self._requests_taken = 0
         self._is_open = self._is_cutting = False
         self._failure: str | None = None
+        self._tuning = ExitStack()
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -219,6 +222,7 @@ class FrontierScheduler(BaseScheduler):
             return
         context = self.worker.context
         self._is_open = True
+        self._tuning.enter_context(calm_collector())
         self._intake = Intake(crawler, context)
         self.lender = Lender(context.frontier, self.check_borrowing)
         self._hook.when_done(self._on_done)
@@ -256,6 +260,7 @@ class FrontierScheduler(BaseScheduler):
             visit.go_back()
             self.worker.finish(visit)
         failure = await self.worker.close(finished=reason == "finished") or self._failure
+        self._tuning.close()
         if failure:
             self._console.log(f"Error: {failure}")
             exit_with_error(self.crawler, failure)
