@@ -49,6 +49,8 @@ logger = logging.getLogger(__name__)
 
 # Pages may pile up behind a slow disk or Redis, but not without bound.
 MOST_UNSETTLED = 1000
+# While a shard is away, more pages would only be more to fetch again if this worker died.
+MOST_UNSETTLED_IN_TROUBLE = 50
 # After a stop is asked for: how long downloads may go on, and how long Redis is waited for.
 STOP_DOWNLOADS_SECONDS = 4.0
 STOP_REDIS_SECONDS = 6.0
@@ -262,7 +264,9 @@ class Worker:
     def _room(self) -> int:
         archive = self.context.archive
         unsettled = len(self.settler.unacknowledged) - len(self._downloading)
-        if unsettled > MOST_UNSETTLED or (archive and not archive.has_room):
+        is_troubled = self._server.connection.is_troubled(1.0)
+        most = MOST_UNSETTLED_IN_TROUBLE if is_troubled else MOST_UNSETTLED
+        if unsettled > most or (archive and not archive.has_room):
             return 0
         return 0 if self._engine.is_full() else self._load.slots - len(self._downloading)
 
