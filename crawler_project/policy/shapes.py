@@ -77,16 +77,37 @@ RULES = (
     ShapeRule("too-many-parameters", too_many_parameters, spares_listed=True),
     ShapeRule("repeated-segments", repeated_segments),
 )
+# `_is_ordinary` answers for these at once. Any other rule is always asked.
+_SCREENED = {too_long, too_deep, too_many_segments, too_many_parameters, repeated_segments}
+_UNSCREENED_RULES = tuple(rule for rule in RULES if rule.refuses not in _SCREENED)
 
 
 def refusal(
     address: Address, depth: int, limits: ShapeLimits, *, listed: bool = False
 ) -> str | None:
     """The name of the first rule that refuses the link. `listed`: a seed or a sitemap entry."""
-    for rule in RULES + limits.extra_rules:
+    rules = _UNSCREENED_RULES if _is_ordinary(address, depth, limits) else RULES
+    for rule in rules + limits.extra_rules:
         if rule.refuses(address, depth, limits) and not (listed and rule.spares_listed):
             return rule.name
     return None
+
+
+def _is_ordinary(address: Address, depth: int, limits: ShapeLimits) -> bool:
+    """True only if none of the screened rules can refuse the link."""
+    path = address.path
+    if "?" in path:
+        path, _, query = path.partition("?")
+        if query.count("&") >= limits.max_parameters:
+            return False
+    parts = path.split("/")
+    count = len(parts)
+    return (
+        count <= limits.max_segments
+        and count - len(set(parts)) < limits.max_repeats
+        and not 0 < limits.max_length < len(address.url)
+        and not 0 < limits.max_depth < depth
+    )
 
 
 def _segments(path: str) -> list[str]:

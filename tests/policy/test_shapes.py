@@ -1,6 +1,8 @@
+import random
+
 import pytest
 
-from crawler_project.policy.shapes import ShapeLimits, ShapeRule, refusal
+from crawler_project.policy.shapes import RULES, ShapeLimits, ShapeRule, refusal
 from crawler_project.policy.urls import Normaliser
 
 ORIGIN = "http://a.example"
@@ -69,3 +71,17 @@ def test_a_rule_can_be_added():
     rule = ShapeRule("print-view", lambda address, depth, limits: "print=1" in address.path)
     limits = ShapeLimits(extra_rules=(rule,))
     assert (judge("/?print=1", limits=limits), judge("/", limits=limits)) == ("print-view", None)
+
+
+def test_screening_ordinary_links_equals_asking_every_rule():
+    rng, verdicts = random.Random(1), set()
+    for _ in range(5000):
+        path = "/".join(rng.choices(["a", "b", "c", "d", "7", ""], k=rng.randrange(7)))
+        query = "&".join(rng.choices(["k=1", "to=/a/a", ""], k=rng.randrange(4)))
+        address = normaliser.resolve(f"{ORIGIN}/{path}{rng.choice(['', '?' + query])}")
+        limits = ShapeLimits(rng.choice([0, 30, 99]), *(rng.randrange(n) for n in (9, 4, 4, 5)))
+        depth = rng.randrange(4)
+        asked = next((rule.name for rule in RULES if rule.refuses(address, depth, limits)), None)
+        assert refusal(address, depth, limits) == asked
+        verdicts.add(asked)
+    assert verdicts == {None, *(rule.name for rule in RULES)}
