@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler_project.policy.importance import SEED_IMPORTANCE, Target, shares
+from crawler_project.policy.importance import SEED_IMPORTANCE, Target, _shape_discount, shares
 from crawler_project.policy.urls import Normaliser
 
 address = Normaliser().exact
@@ -76,3 +76,10 @@ def test_every_link_gets_something_and_nothing_is_created(targets, importance, s
     assert len(passed) == len(targets)
     assert all(share > 0 for share in passed)
     assert sum(passed) <= importance * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("ending", ["/", "/b", "/b?", "/b?k=1", "/b?to=/c/d/e&k=1"])
+def test_skipping_the_discount_of_short_paths_changes_no_share(ending):
+    [whole] = given_to(link("/"))
+    for path in ("/a" * folders + ending for folders in range(6)):
+        assert given_to(link(path)) == [whole * _shape_discount(path)]
