@@ -6,6 +6,8 @@ from typing import Any
 
 from crawler_project.items import Page
 from crawler_project.middlewares.base import SchedulerPart
+from crawler_project.parse.fingerprints import MAX_DISTANCE
+from crawler_project.worker.memory import Memory
 from crawler_project.worker.visit import Copy, Reading, Visit
 
 
@@ -45,12 +47,20 @@ class DedupePipeline(SchedulerPart):
         if record is None:  # a failover lost it; handing a copy on is the safe mistake
             return None
         theirs = self.context.recall(record.memory)
-        if theirs.canonical == visit.lease.key and kind != "canonical":
-            # The page that came first names this one as its canonical.
+        is_same_body = theirs.body is not None and theirs.body.digest == visit.digest
+        # A worker that died left its claim, and the page has since turned out otherwise.
+        holds_text = theirs.indexed and (is_same_body or _is_near(theirs, visit.reading))
+        is_stale = record.settled and not holds_text
+        names_this_page = theirs.canonical == visit.lease.key and kind != "canonical"
+        if is_stale or names_this_page:
             page, index = visit.lease.reference, self.context.duplicates
             await index.promote(page, reference, visit.digest, visit.reading.print)
+            visit.indexed = True
             return None
-        is_same_body = theirs.body is not None and theirs.body.digest == visit.digest
-        return Copy(
-            reference, record.url, kind, theirs.original(record.url) if is_same_body else None
-        )
+        original = theirs.original(record.url) if is_same_body else None
+        return Copy(reference, record.url, kind, original)
+
+
+def _is_near(memory: Memory, reading: Reading) -> bool:
+    ours, theirs = reading.print.simhash, memory.simhash
+    return ours is not None and theirs is not None and (ours ^ theirs).bit_count() <= MAX_DISTANCE

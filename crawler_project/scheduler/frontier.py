@@ -244,7 +244,7 @@ class Frontier:
             return None
         outcome = found.get(b"outcome")
         url = full_url(found[b"host"], found[b"short"])
-        return Record(url, outcome and outcome.decode(), found.get(b"memory"))
+        return Record(url, outcome and outcome.decode(), found.get(b"memory"), b"settled" in found)
 
     async def survey(
         self, partitions: Sequence[int] | None = None, *, due_by: float | None = None

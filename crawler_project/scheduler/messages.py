@@ -142,6 +142,7 @@ class Record:
     url: str
     outcome: str | None
     memory: bytes | None
+    settled: bool  # no visit to it is under way or owed, so `memory` is the last word
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,7 +35,7 @@ def change_of(context: Context, visit: Visit, outcome: Outcome) -> Change | None
     if not visit.has_news:
         # Its earlier entry leaves the feed with its file, and a new consumer must still find it.
         return "new" if visit.reading and _has_outlived_retention(context, visit) else None
-    return "changed" if is_known and not visit.memory.duplicate_of else "new"
+    return "changed" if is_known and not visit.memory.withheld else "new"
 
 
 def _has_outlived_retention(context: Context, visit: Visit) -> bool:

@@ -13,11 +13,12 @@ from crawler_project.policy.outcomes import HOST_FAILURES
 from crawler_project.policy.shapes import link_depth
 from crawler_project.policy.traps import CLOSED_SECONDS
 from crawler_project.scheduler.log import Event
-from crawler_project.scheduler.messages import Ack, PageLinks
+from crawler_project.scheduler.messages import Ack, Kind, PageLinks
 from crawler_project.worker.archiving import archive_visit, find_referrer, name_outcome
 from crawler_project.worker.context import Context
 from crawler_project.worker.links import LinkFilter
 from crawler_project.worker.memory import Memory
+from crawler_project.worker.redirects import Chain
 from crawler_project.worker.robots import conclude_errand
 from crawler_project.worker.traps import learn_from
 from crawler_project.worker.visit import Visit
@@ -44,6 +45,8 @@ async def conclude(context: Context, visit: Visit, sitemap_links: LinkFilter | N
         return Conclusion(visit, visit.put_back)
     lease = visit.lease
     if lease.kind == "robots":
+        if visit.released:
+            await visit.released  # the origin's next try is reckoned from the host's back-off
         outcome = await conclude_errand(context, visit, sitemap_links)
     else:
         outcome = name_outcome(visit)
@@ -103,10 +106,13 @@ async def _plan_next_visit(context: Context, visit: Visit, ack: Ack, changed: bo
         limits,
         dull_visits=memory.dull_visits,
     )
+    kind: Kind = "listing" if visit.is_listing else "page" if visit.reading else lease.kind
+    # A hop keeps its count, or an endless chain would grow at every revisit.
+    is_hop = Chain.of(lease).keys[:1] != [lease.key]
     return replace(
         ack,
-        redirected=outcome in (Outcome.REDIRECTED, Outcome.REDIRECT_LIMIT),
-        kind="listing" if visit.is_listing else "page" if visit.reading else None,
+        redirected=is_hop and outcome in (Outcome.REDIRECTED, Outcome.REDIRECT_LIMIT),
+        kind=None if kind == lease.kind else kind,
         fetched_at=visit.ended_at,
         due_at=due_time(visit.ended_at, plan.interval_seconds, limits),
         value=plan.value,
@@ -135,7 +141,7 @@ async def _remember(context: Context, visit: Visit, outcome: Outcome) -> Memory:
         memory.simhash = reading.print.simhash if reading else None
         memory.canonical = reading.canonical.key if reading and reading.canonical else None
         memory.duplicate_of = visit.copy.reference if visit.copy else None
-        memory.indexed = visit.indexed
+        memory.indexed, memory.noindex = visit.indexed, bool(reading and reading.noindex)
         memory.dull_visits = memory.dull_visits + 1 if visit.copy else 0
         if outcome is Outcome.TOO_LARGE:
             memory.dull_visits = max(visit.memory.dull_visits + 1, _OVERSIZE_DULLNESS)

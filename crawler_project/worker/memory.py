@@ -21,7 +21,7 @@ from crawler_project.archive.settings import WARC_SUFFIX
 from crawler_project.items import Position
 from crawler_project.policy.revisit import History
 
-_FIELDS = 13
+_FIELDS = 14
 _FILE = re.compile(r"-(\d{17})-([0-9a-f]{8})\.warc\.gz$")
 _POSITION = struct.Struct(">7sI5sI")  # a file's time and random part; offset; length
 _CAPTURE = struct.Struct(f">{_POSITION.size}s16s6s20s")  # then record id, time and digest
@@ -42,6 +42,12 @@ class Memory:
     duplicate_of: bytes | None = None  # a `Lease.reference`
     canonical: bytes | None = None  # the key of the canonical that the page declared
     indexed: bool = False  # `body` and `simhash` are in the duplicate index
+    noindex: bool = False
+
+    @property
+    def withheld(self) -> bool:
+        """Consumers did not get the version that is remembered."""
+        return self.noindex or self.duplicate_of is not None
 
     def original(self, url: str) -> Original | None:
         return Original(self.body_url or url, self.body) if self.body else None
@@ -63,6 +69,7 @@ class Memory:
             self.duplicate_of,
             self.body_url,
             self.canonical,
+            self.noindex or None,
         ]
         while fields[-1] is None:
             fields.pop()
@@ -74,7 +81,7 @@ class Memory:
             return cls()
         fields: list[Any] = [*msgpack.unpackb(packed, raw=True), *[None] * _FIELDS][:_FIELDS]
         status, indexed, text_hash, simhash, capture, etag, last_modified, history, *rest = fields
-        last, dull_visits, duplicate_of, body_url, canonical = rest
+        last, dull_visits, duplicate_of, body_url, canonical, noindex = rest
         body = _unpack_capture(capture, file_prefix) if capture else None
         return cls(
             status=status,
@@ -90,6 +97,7 @@ class Memory:
             duplicate_of=duplicate_of,
             canonical=canonical,
             indexed=indexed,
+            noindex=bool(noindex),
         )
 
 

@@ -53,7 +53,10 @@ class Reader:
             return None
         media = (exchange.header(b"content-type") or b"").decode("latin-1")
         is_html = "html" in media.lower()
-        if lease.kind == "listing" or lease.seed:
+        is_linked_listing = (
+            self._follow_listings and not is_html and looks_like_listing(exchange.body)
+        )
+        if lease.kind == "listing" or lease.seed or is_linked_listing:
             is_xml_listing = looks_like_listing(exchange.body)
             visit.is_listing = is_xml_listing or (lease.kind == "listing" and not is_html)
             if is_xml_listing or not is_html:

@@ -14,6 +14,7 @@ from crawler_project.worker.links import LinkFilter
 from crawler_project.worker.visit import Visit
 
 MOST_COOKIE_BYTES = 8192
+_TEMPORARY = (302, 303, 307)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,8 @@ class Chain:
 
     keys: list[bytes] = field(default_factory=list)
     cookies: dict[str, dict[bytes, bytes]] = field(default_factory=dict)  # by host
+    # It began at a URL that held a page last time, so it may be a gate that leads back there.
+    is_detour: bool = False
 
     @classmethod
     def of(cls, lease: Lease) -> Chain:
@@ -33,17 +36,23 @@ class Chain:
     def cookie_header(self, host: str) -> bytes:
         return b"; ".join(b"%s=%s" % cookie for cookie in self.cookies.get(host, {}).items())
 
-    def extended(self, lease: Lease, exchange: Exchange) -> Chain:
+    def extended(self, visit: Visit, exchange: Exchange) -> Chain:
+        lease = visit.lease
         cookies = dict(self.cookies.get(lease.address.host, {}))
         for header, line in exchange.headers:
             name, equals, value = line.partition(b";")[0].strip().partition(b"=")
             size = sum(len(n) + len(v) for n, v in cookies.items()) + len(name) + len(value)
             if header.lower() == b"set-cookie" and equals and size <= MOST_COOKIE_BYTES:
                 cookies[name] = value
-        return Chain([*self.keys, lease.key], self.cookies | {lease.address.host: cookies})
+        may_be_detour = self.is_detour if self.keys else visit.memory.status in (200, 304)
+        return Chain(
+            [*self.keys, lease.key],
+            self.cookies | {lease.address.host: cookies},
+            may_be_detour and exchange.status in _TEMPORARY,
+        )
 
     def pack(self) -> bytes:
-        return bytes(msgpack.packb([self.keys, self.cookies]))
+        return bytes(msgpack.packb([self.keys, self.cookies, self.is_detour]))
 
 
 def location_of(context: Context, exchange: Exchange) -> Address:
@@ -75,7 +84,7 @@ def follow(context: Context, links: LinkFilter, visit: Visit, target: Address) -
         return False
     is_page = lease.kind == "page" and not lease.seed
     if links.passes(visit, target, lease.depth, listed=True, is_page=is_page):
-        chain = Chain.of(lease).extended(lease, visit.exchange)
+        chain = Chain.of(lease).extended(visit, visit.exchange)
         visit.entries.append(
             Entry(
                 target,
@@ -87,7 +96,7 @@ def follow(context: Context, links: LinkFilter, visit: Visit, target: Address) -
                 hops=lease.hops + 1,
                 seed=lease.seed,
                 any_scope=lease.kind == "listing" and target.host == lease.address.host,
-                again=target.key in chain.keys,
+                again=chain.is_detour or target.key in chain.keys,
             )
         )
     return True

@@ -95,8 +95,8 @@ class Visit:
         """The page holds a text that consumers do not have from it."""
         if self.reading is None:
             return False
-        was_withheld = self.memory.duplicate_of is not None and self.copy is None
-        return was_withheld or self.reading.print.text_hash != self.memory.text_hash
+        is_let_out = self.memory.withheld and self.copy is None and not self.reading.noindex
+        return is_let_out or self.reading.print.text_hash != self.memory.text_hash
 
     def skip(self, outcome: Outcome, detail: str = "") -> None:
         self.outcome, self.detail = outcome, detail

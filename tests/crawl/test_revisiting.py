@@ -21,6 +21,15 @@ def with_footer(footer):
     return Answer(page.replace("</body>", f"<footer>{footer}</footer></body>"))
 
 
+def behind_a_cookie(story):
+    page, gate = Answer(html_page("Wall", made_up_text(story))), faults.redirect("/gate", 302)
+    return lambda visit: page if visit.headers.get("cookie") == "ok=1" else gate
+
+
+def paths_on(site, urls):
+    return {url.removeprefix(site.origin) for url in urls if url.startswith(site.origin)}
+
+
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     with own_crawl(tmp_path_factory) as run:
@@ -32,13 +41,26 @@ def run(tmp_path_factory):
         site.page("/original", ["/copy"], text=made_up_text("story"))
         site.page("/copy", text=made_up_text("story"))
 
+        gated = run.gated = run.web.site("gated.test")
+        gated.page("/", ["/draft", "/loop", "/wall", "/feed.xml", "/blog"])
+        gated.page("/draft", head='<meta name="robots" content="noindex">')
+        gated["/loop"] = faults.redirect("/loop", 302)
+        gated["/wall"] = behind_a_cookie("first story")
+        gated["/gate"] = Answer("", 302, {"Location": "/wall", "Set-Cookie": "ok=1"})
+        feed = f"<rss><channel><item><link>{gated.page('/entry')}</link></item></channel></rss>"
+        gated["/feed.xml"] = Answer(feed, content_type="application/rss+xml")
+        gated.page("/blog")
+        run.from_gated = {}
+
         def again(number):
             seen = len(run.events())
             time.sleep(0.6)
-            run.crawl.run(site.url(), "-o", f"{number}.jsonl", POLITENESS_IP_RATE=99, **ALWAYS_DUE)
+            seeds = [site.url(), gated.url()]
+            run.crawl.run(seeds, "-o", f"{number}.jsonl", POLITENESS_IP_RATE=99, **ALWAYS_DUE)
             events = {e["url"].removeprefix(site.origin): e for e in run.events()[seen:]}
-            items = {i["url"].removeprefix(site.origin) for i in run.crawl.items(f"{number}.jsonl")}
-            return events, items
+            urls = {item["url"] for item in run.crawl.items(f"{number}.jsonl")}
+            run.from_gated[number] = paths_on(gated, urls)
+            return events, paths_on(site, urls)
 
         run.first = again(1)
         site.page("/edited", text=made_up_text("another story"))
@@ -46,6 +68,10 @@ def run(tmp_path_factory):
         site.page("/new")
         site["/removed"] = site["/original"] = faults.status(410)
         site["/moved"], site["/moving"] = site["/moving"], faults.redirect("/moved")
+        gated.page("/draft")
+        gated["/loop"] = faults.redirect(gated.page("/mended"))
+        gated["/wall"] = behind_a_cookie("second story")
+        gated.page("/blog", head='<link rel=alternate type="application/rss+xml" href="/feed.xml">')
         run.second = again(2)
         run.third = again(3)
         yield run
@@ -55,6 +81,14 @@ def test_only_new_and_changed_pages_are_handed_on(run):
     assert run.first[1] == {"/", *PATHS}
     assert run.second[1] - {"/copy"} == {"/edited", "/new", "/moved"}
     assert run.third[1] - {"/copy"} == set()
+
+
+def test_what_was_kept_back_comes_once_the_site_allows_it(run):
+    assert run.from_gated == {
+        1: {"/", "/wall", "/blog"},
+        2: {"/draft", "/mended", "/wall", "/entry"},
+        3: set(),
+    }
 
 
 def test_a_copy_is_handed_on_once_its_original_is_gone(run):

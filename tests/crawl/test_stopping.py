@@ -1,7 +1,14 @@
 import sys
 from collections import Counter
 
-from crawler_project.testing import archived_pages, audit, faults, read_warc, wait_until
+from crawler_project.testing import (
+    archived_pages,
+    audit,
+    faults,
+    made_up_text,
+    read_warc,
+    wait_until,
+)
 
 SHORT_LEASE = {"FRONTIER_LEASE_SECONDS": 6, "DOWNLOAD_TIMEOUT": 3}
 
@@ -57,3 +64,17 @@ def test_many_hosts_are_crawled_under_a_low_limit_on_open_files(web, crawl):
     worker = crawl.spawn("sh", "-c", limited, "sh", sys.executable).succeed()
     assert crawl.archived() == urls
     assert "Traceback" not in worker.output
+
+
+def test_a_dead_worker_s_claim_on_a_text_does_not_withhold_it(web, crawl):
+    site = web.site()
+    first, second = (site.page(path, text=made_up_text("story")) for path in ("/a", "/b"))
+    (crawl.folder / "sudden.py").write_text(
+        "import os\nclass Death:\n    def process_item(self, item):\n        os._exit(9)\n"
+    )
+    between_dedupe_and_warc = '{"sudden.Death": -15}'
+    assert crawl.start(first, ITEM_PIPELINES=between_dedupe_and_warc, **SHORT_LEASE).wait() == 9
+    site["/a"] = faults.status(410)
+    assert crawl.start().wait() == 1
+    crawl.run(second, "-o", "pages.jsonl")
+    assert [item["url"] for item in crawl.items()] == [second]

@@ -166,3 +166,12 @@ def test_a_refusal_lowers_an_address_s_rate_down_to_a_floor_for_a_minute(frontie
     assert [frontier.clear(lease).wait_seconds for _ in range(2)] == pytest.approx([0, 0.8])
     frontier.advance(61)
     assert [frontier.clear(lease).wait_seconds for _ in range(2)] == pytest.approx([0, 0.1])
+
+
+def test_a_laxer_worker_does_not_shorten_the_pause_already_running(make):
+    frontier = make(POLITENESS_DELAY=60)
+    frontier.seed(*A[:2])
+    frontier.fetch(frontier.one())
+    frontier.join(POLITENESS_DELAY=1)
+    frontier.link({A[2]: 0.1})
+    frontier.wait_until_leased(between=(60, 60.002))

@@ -1,3 +1,5 @@
+import pytest
+
 from crawler_project.items import Outcome
 from crawler_project.parse.robots import RobotsFile
 from tests.frontier.clocked import ALLOW_ALL, address, paths
@@ -31,20 +33,36 @@ def test_a_failure_defers_the_host_unless_there_is_an_older_copy(frontier):
     assert (lease.kind, lease.robots_rules) == ("page", "rules")
 
 
-def test_a_dead_port_does_not_hold_up_the_rest_of_its_host(frontier):
+@pytest.mark.parametrize("known_to_work", [True, False])
+@pytest.mark.parametrize("dead_urls", [1, 40])
+def test_dead_ports_do_not_hold_up_the_rest_of_their_host(frontier, known_to_work, dead_urls):
+    if known_to_work:
+        frontier.robots("http://a.test/")
+    dead = {f"http://a.test:{port}/{n}": 0.9 for n in range(dead_urls) for port in (81, 82)}
+    frontier.link(dead | {"http://a.test/ok": 0.001})
+    tries = []
+    for _ in range(60):
+        frontier.advance(0.51)
+        for lease in [lease for _ in range(6) for lease in frontier.lease()]:
+            if lease.kind == "robots":
+                answer(frontier, lease, ALLOW_ALL if lease.address.port == 80 else None)
+            else:
+                frontier.fetch(lease, action="done" if tries else "retry")
+                tries.append(lease.url)
+    assert tries == ["http://a.test/ok"] * 2
+    assert frontier.survey().waiting == len(dead)
+
+
+def test_a_url_that_stood_aside_keeps_its_importance(frontier):
     frontier.robots("http://a.test/")
-    frontier.link({f"http://a.test:81/{n}": 0.9 for n in range(40)} | {"http://a.test/ok": 0.001})
-    for _ in range(6):
-        errand = frontier.one()
-        frontier.release(errand)
-        frontier.robots(errand.url, None)
-        frontier.ack(errand)
-        frontier.advance(1.01)
-        served = [lease for _ in range(4) for lease in frontier.lease()]
-        if served:
-            break
-    assert [lease.url for lease in served] == ["http://a.test/ok"]
-    assert frontier.survey().waiting == 40
+    frontier.link({"https://a.test/": 0.5, "http://a.test/": 0.1})
+    answer(frontier, frontier.one(), None)
+    frontier.advance(1.01)
+    frontier.fetch(frontier.one())
+    frontier.advance(5)
+    answer(frontier, frontier.one(), ALLOW_ALL)
+    frontier.advance(1.01)
+    assert frontier.one().importance == pytest.approx(0.5)
 
 
 def test_two_hosts_whose_robots_txt_point_at_each_other_do_not_deadlock(frontier):
@@ -105,3 +123,11 @@ def test_a_refusal_under_rules_that_have_just_changed_does_not_stand(frontier):
     frontier.robots(lease.url, ALLOW_ALL)
     frontier.ack(lease, outcome=Outcome.ROBOTS_DENIED, asked=False)
     assert frontier.one().robots_rules == ""
+
+
+def test_the_daily_look_at_a_refused_url_is_subject_to_the_crawl_s_budget(frontier):
+    frontier.seed("http://a.test/", robots=RobotsFile("closed", 0, ()))
+    deny_all(frontier)
+    frontier.advance(DAY + 60)
+    assert frontier.lease(may_discover=False) == []
+    assert not frontier.survey().busy

@@ -51,6 +51,12 @@ local function update_known(entry)
     if entry.seed then record.seed, record.depth = true, 0 end
     save_record(fingerprint, record)
   end
+  -- A sitemap or feed that was first met as a plain link has not been read as one.
+  if record and entry.kind == 'listing' and not record.kind
+    and (record.visits == 0 or record.outcome == 'skipped-type') then
+    record.kind, entry.again = entry.kind, entry.again or record.state ~= WAITING
+    save_record(fingerprint, record)
+  end
   if record and entry.again then return visit_again(entry, fingerprint, record) end
   local member = record and fingerprint .. record.short or entry.member
   local score = call('ZSCORE', key.queue .. entry.host, member)

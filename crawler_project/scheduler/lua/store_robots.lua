@@ -35,7 +35,10 @@ local function store_rules()
     robots.rules = A.rules
     call('HDEL', key.long_rules, field)
   end
-  if not A.denial then note_crawl_delay() end
+  if not A.denial then
+    host.has_rules = true
+    note_crawl_delay()
+  end
   -- With a pause of a day, a day's freshness would spend every turn on robots.txt.
   robots.fresh_until = now + (A.denial and HOUR or max(DAY, pause_of(host) * 2))
 end
@@ -46,7 +49,8 @@ local function note_failure()
   if robots.version and not robots.denial then
     robots.fresh_until = max(now, (ready_at(host))) + max(wait, HOUR)
   else
-    robots.retry_at = now + wait
+    -- Past the host's next turn if it has other origins, so that they get it.
+    robots.retry_at = (host.mixed and max(now, (ready_at(host))) or now) + wait
     robots.retry_cause = wait > rules.max_wait_ms and 'robots-unavailable' or nil
   end
 end

@@ -3,6 +3,8 @@
 --include blocks
 -- What a ready host does with its turn.
 local LOOK_AHEAD = 16
+-- For URLs of an origin that cannot be asked: after all others, retries included.
+local ASIDE_SCORE = make_score(BEHIND, LAST_RANK + 1, 0)
 
 local function hostname_of(name, origin)
   return string.match(origin, '^.%[?([^ ]*)') .. name
@@ -38,12 +40,19 @@ local function choose_member(name, host, lane, may_discover, wait_for)
         return wait_for(spent_until, budget)
       end
     end
-    local closed_until, cause, step_aside =
-      origin_obstacle(name, origin_of(string.sub(member, 9)), score < 0)
+    local origin = origin_of(string.sub(member, 9))
+    local closed_until, cause, step_aside = origin_obstacle(name, origin, score < 0)
+    -- Until some origin has answered, those that failed must not take turns for ever.
+    if not (closed_until or host.has_rules) and host.mixed and score >= 0 and score < ASIDE_SCORE
+      and find_robots(robots_field(name, origin)).failures then
+      closed_until, step_aside = now, true
+    end
     if not closed_until then return member, score end
     wait_for(closed_until, cause)
-    if host.mixed and step_aside and with_class(score, BEHIND) ~= score then
-      call('ZADD', queue, with_class(score, BEHIND), member)
+    if host.mixed and step_aside and score >= 0 and score < ASIDE_SCORE then
+      -- Its record keeps the importance that its score gives up.
+      save_record(string.sub(member, 1, 8), record_of(name, member, score))
+      call('ZADD', queue, ASIDE_SCORE, member)
       wait_for(now)
     end
   end
@@ -85,7 +94,7 @@ local function grant(token, name, host, lane, member, score, lease_ms)
   local class, rank = split_score(score)
   local charged = is_new_page(record)
   if charged then
-    record.rank = rank
+    if rank <= LAST_RANK then record.rank = rank end
     charge(name, host, 1)
   end
   record.state = LEASED

@@ -20,9 +20,9 @@ local function promote_revisits(due_by)
     for _, fingerprint in ipairs(fingerprints) do
       local record = find_record(fingerprint)
       if record and record.state == RESTING and record.due_at == tonumber(at) then
-        -- What a trap rule kept out is still discovery, and subject to the budgets.
-        if record.outcome == 'trap-closed' then
-          requeue(fingerprint, record, DEMOTED)
+        -- What a trap rule or robots.txt kept out is still discovery, and subject to the budgets.
+        if record.outcome == 'trap-closed' or record.visits == 0 then
+          requeue(fingerprint, record, record.outcome == 'trap-closed' and DEMOTED or NORMAL)
         else
           make_due(fingerprint, record)
         end
