@@ -73,7 +73,13 @@ class Reader:
         assert exchange
         is_big = len(exchange.body) > _BIG_BODY_BYTES
         tags = [value for name, value in exchange.headers if name.lower() == b"x-robots-tag"]
-        document = parse_document(exchange.body, media, agent=self._agent, robots_headers=tags)
+        document = parse_document(
+            exchange.body,
+            media,
+            agent=self._agent,
+            robots_headers=tags,
+            link_text=self._links.wants_links,
+        )
         if is_big:
             await asyncio.sleep(0)
         page = Page(
