@@ -48,7 +48,8 @@ async def work(frontier: Frontier) -> None:
             continue
         headers = response.headers
         await frontier.release(lease, response.status, retry_after=headers.get("Retry-After"))
-        page = Selector(text=await response.text(errors="replace"))
+        # The tag keeps parsel from taking a body for JSON, which has no links to select.
+        page = Selector(text="<html>" + await response.text(errors="replace"), type="html")
         print(response.status, lease.url, flush=True)
         links = [*page.css("a::attr(href)").getall(), *headers.getall("Location", [])]
         await frontier.ack(lease, links=links)
@@ -61,4 +62,6 @@ async def crawl(settings: dict, seeds: list[str]) -> None:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     asyncio.run(crawl({"REDIS_URL": sys.argv[1]}, sys.argv[2:]))

@@ -36,8 +36,8 @@ class Frontier:
     def __init__(self, frontier: inner_frontier.Frontier) -> None:
         """Use `connect`."""
         self._frontier, self._config = frontier, frontier.config
-        self._turns, self._lender = Turns(frontier), Lender(frontier)
         self._normaliser = Normaliser(self._config.url_strip_parameters)
+        self._turns, self._lender = Turns(frontier, self._normaliser), Lender(frontier)
         self._partitions = deque(frontier.partitions)
         self._held: set[Lease] = set()
 
@@ -151,7 +151,7 @@ class Frontier:
                 address=lease.address,
                 seconds=time.monotonic() - lease._cleared_at,
                 status=status or 0,
-                headers=((b"retry-after", retry_after.encode()),) if retry_after else (),
+                headers=((b"retry-after", (retry_after or "").encode(errors="replace")),),
                 problem=None if status else Outcome.CONNECTION_LOST,
             )
         await self._turns.release(lease._inner, lease._exchange)
@@ -166,7 +166,7 @@ class Frontier:
         if exchange is None:
             raise ValueError(f"Call release() for {lease.url} before ack().")
         targets, limits = {}, self._config.shape_limits
-        for link in links:
+        for link in [links] if isinstance(links, str) else links:
             with contextlib.suppress(BadUrl):
                 address = self._normaliser.resolve(link, lease.url)
                 if not shapes.refusal(address, inner.depth + 1, limits):

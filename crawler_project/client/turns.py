@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import json
+import re
 import time
 from dataclasses import dataclass, field
 
@@ -11,22 +13,22 @@ from crawler_project.fetch.plan import FetchPlan, TurnMissed
 from crawler_project.fetch.single import SingleFetcher
 from crawler_project.items import Exchange, Outcome
 from crawler_project.parse.headers import retry_after_seconds
-from crawler_project.parse.robots import RobotsFile, digest_robots
 from crawler_project.policy.addresses import AddressGuard
 from crawler_project.policy.outcomes import HOST_FAILURES, outcome_of
-from crawler_project.policy.robots import meaning
-from crawler_project.policy.urls import Address, BadUrl, Normaliser
+from crawler_project.policy.urls import Address, Normaliser
 from crawler_project.scheduler import messages
 from crawler_project.scheduler.connection import Unavailable
 from crawler_project.scheduler.frontier import Frontier
 from crawler_project.scheduler.log import CrawlLog, Event
-from crawler_project.scheduler.messages import Ack, Entry
+from crawler_project.scheduler.messages import Ack
 from crawler_project.scheduler.rules_cache import RulesCache
-from crawler_project.worker.robots import DOWNLOAD_BYTES, MOST_HOPS
+from crawler_project.scheduler.scripts import PACKAGE, Script
+from crawler_project.worker.robots import DOWNLOAD_BYTES, store_answer, store_unasked
 
 # Kept free at the end of a lease, for hanging up.
 _LEASE_END_SECONDS = 0.25
 _OUTAGE_WAIT_SECONDS = 0.5
+_EXCLUSIONS = Script(PACKAGE, "operator_exclusions")
 
 
 @dataclass(eq=False)
@@ -50,8 +52,8 @@ class Lease:
 
 
 class Turns:
-    def __init__(self, frontier: Frontier) -> None:
-        self._frontier, self._config = frontier, frontier.config
+    def __init__(self, frontier: Frontier, normaliser: Normaliser) -> None:
+        self._frontier, self._config, self._normaliser = frontier, frontier.config, normaliser
         self._dns = DnsCache(self._config.dns_servers)
         self._guard = AddressGuard(self._config.crawl_allowed_networks)
         self._rules, self._fetcher = RulesCache(frontier), SingleFetcher(self._config)
@@ -63,24 +65,17 @@ class Turns:
 
     async def check(self, inner: messages.Lease) -> Lease | Outcome | None:
         """The lease, ready to use. If it had to be ended: why, or None if it only went back."""
-        is_errand = inner.kind == "robots"
-        if not is_errand and (inner.denial or not await self._rules.allows(inner)):
-            return await self._refuse(inner, inner.denial or Outcome.ROBOTS_DENIED)
+        if inner.kind != "robots" and (refusal := await self._refusal(inner)):
+            return await self._end_unasked(inner, refusal)
         try:
             addresses = await self._dns.resolve(inner.address.host)
         except (NoSuchHost, DnsFailure) as error:
             problem = Outcome.NO_SUCH_HOST if isinstance(error, NoSuchHost) else Outcome.DNS_FAILED
             await self.release(inner, Exchange(url=inner.url, problem=problem))
-            if is_errand:
-                await self._frontier.store_robots(_origin_of(inner), None)
-            await self.end(inner, problem)
-            return problem
+            return await self._end_unasked(inner, problem)
         allowed = [one for one in addresses if inner.trusted or self._guard.allows(one)]
         if not allowed:
-            if is_errand:
-                denial = None if inner.hops else Outcome.ADDRESS_REFUSED
-                await self._frontier.store_robots(_origin_of(inner), denial)
-            return await self._refuse(inner, Outcome.ADDRESS_REFUSED)
+            return await self._end_unasked(inner, Outcome.ADDRESS_REFUSED)
         lease = Lease(inner.url, allowed[0], inner.fetch_id, inner.depth, inner)
         return lease if await self.clear(lease) else None
 
@@ -183,39 +178,23 @@ class Turns:
             await self.give_back(inner)
             return None
         await self.release(inner, exchange)
-        outcome, hop = await self._conclude_errand(inner, exchange)
-        await self.end(inner, outcome, exchange.status)
-        return hop
+        conclusion = await store_answer(self._frontier, self._normaliser, inner, exchange)
+        if conclusion.hop:
+            await self._frontier.add([conclusion.hop])
+        await self.end(inner, conclusion.outcome, exchange.status)
+        return conclusion.hop.address if conclusion.hop else None
 
-    async def _conclude_errand(
-        self, inner: messages.Lease, exchange: Exchange
-    ) -> tuple[Outcome, Address | None]:
-        origin, outcome, verdict = _origin_of(inner), outcome_of(exchange), meaning(exchange.status)
-        if verdict == "defer" or outcome in HOST_FAILURES or outcome is Outcome.DECODE_ERROR:
-            await self._frontier.store_robots(origin, None)
-            return outcome, None
-        if verdict == "redirect" and inner.hops < MOST_HOPS and (hop := _location(exchange)):
-            entry = Entry(hop, kind="robots", payload=origin.url.encode(), hops=inner.hops + 1)
-            await self._frontier.add([entry])
-            return outcome, hop
-        robots = RobotsFile("", 0.0, ())
-        if verdict == "rules":
-            robots = digest_robots(exchange.body, self._config.robots_agent, exchange.url)
-        await self._frontier.store_robots(origin, robots)
-        return Outcome.ROBOTS_FETCHED, None
+    async def _refusal(self, inner: messages.Lease) -> Outcome | None:
+        """In the order in which a worker looks."""
+        if inner.denial:
+            return inner.denial
+        stored = await self._frontier.connection.insist(_EXCLUSIONS, self._frontier.keys.crawl, {})
+        if any(re.search(expression, inner.url) for expression in json.loads(stored).values()):
+            return Outcome.EXCLUDED
+        return None if await self._rules.allows(inner) else Outcome.ROBOTS_DENIED
 
-    async def _refuse(self, inner: messages.Lease, outcome: Outcome) -> Outcome:
-        await self.end(inner, outcome, asked=False)
+    async def _end_unasked(self, inner: messages.Lease, outcome: Outcome) -> Outcome:
+        if inner.kind == "robots":
+            await store_unasked(self._frontier, inner, outcome)
+        await self.end(inner, outcome, asked=outcome in HOST_FAILURES)
         return outcome
-
-
-def _origin_of(errand: messages.Lease) -> Address:
-    return Normaliser().exact(errand.payload.decode()) if errand.payload else errand.address
-
-
-def _location(exchange: Exchange) -> Address | None:
-    location = exchange.header(b"location")
-    try:
-        return Normaliser().location(location, exchange.url) if location else None
-    except BadUrl:
-        return None

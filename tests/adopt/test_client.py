@@ -4,9 +4,12 @@ import time
 from pathlib import Path
 
 import pytest
+from scrapy.settings import Settings
 
 from crawler_project import CannotFetch, Frontier, SetupError
-from crawler_project.testing import FORBIDDEN_ADDRESS, audit, faults
+from crawler_project.control.operations.exclusions import exclude, include
+from crawler_project.control.session import open_session
+from crawler_project.testing import FORBIDDEN_ADDRESS, Answer, audit, faults
 
 EXAMPLE = Path(__file__).parents[2] / "examples/own_fetcher.py"
 
@@ -28,7 +31,8 @@ def with_frontier(settings, use):
 def test_the_example_crawls_whole_sites_politely(web, settings):
     site, rules = web.site("site.test"), web.site("rules.test")
     inner = web.site("inner.test", address=FORBIDDEN_ADDRESS)
-    urls = site.generate(6, links=["/private", "/moved"]) | {site.page("/target")}
+    urls = site.generate(6, links=["/private", "/moved", "/data"]) | {site.page("/target")}
+    site["/data"] = Answer('{"no": "links"}', content_type="application/json")
     site["/robots.txt"] = faults.redirect(rules.url("/robots.txt"))
     rules.robots("User-agent: *\nDisallow: /private")
     site["/moved"] = faults.redirect("/target")
@@ -36,7 +40,7 @@ def test_the_example_crawls_whole_sites_politely(web, settings):
 
     asyncio.run(runpy.run_path(str(EXAMPLE))["crawl"](settings, [site.url(), inner.url()]))
 
-    assert set(web.served()) == urls
+    assert set(web.served()) == urls | {site.url("/data")}
     assert "/private" not in site.paths()
     assert inner.visits == []
     assert audit.too_soon(web.visits, 0.1) == []
@@ -116,6 +120,25 @@ def test_a_borrower_is_told_why_it_may_not_fetch(web, settings):
         return {error.url: error.reason for error in errors}
 
     assert with_frontier(settings, ask) == expected
+
+
+def test_exclusions_hold_for_the_client_and_odd_results_are_taken(web, settings):
+    site = web.site("site.test")
+
+    async def use(frontier):
+        await frontier.add([site.url()])
+        home = await frontier.lease()
+        await frontier.release(home, 200, retry_after="\udcff")  # how aiohttp reads a stray byte
+        async with open_session(Settings(settings)) as session:
+            await exclude(await session.crawl(), "/tag/")
+            await frontier.ack(home, links="/tag/1")
+            assert await frontier.lease() is None
+            with pytest.raises(CannotFetch, match="excluded"):
+                await frontier.borrow(site.url("/tag/2"))
+            await include(await session.crawl(), "/tag/")
+        return (await frontier.lease()).url
+
+    assert with_frontier(settings, use) == site.url("/tag/1")
 
 
 def test_a_bad_setting_is_a_setup_error(settings):
