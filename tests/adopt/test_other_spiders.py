@@ -1,8 +1,11 @@
+import io
 import signal
 import time
 
+from PIL import Image
+
 from crawler_project.scheduler.scheduler import MOST_UNSENT
-from crawler_project.testing import Answer, audit, wait_until
+from crawler_project.testing import Answer, audit, faults, wait_until
 from crawler_project.testing.servers import RedisServer
 
 
@@ -64,6 +67,27 @@ def test_a_page_whose_files_were_cut_short_by_a_stop_comes_again(project, redis_
 
     assert media.paths() == ["/robots.txt"]
     assert "1 URL waiting" in worker.output
+
+
+def test_images_wait_for_their_hosts_turn_through_redirects_and_retries(project, redis_url):
+    web, crawl = project
+    site, media = web.site("album.test"), web.site("media.test")
+    Image.new("RGB", (4, 4), "teal").save(png := io.BytesIO(), "PNG")
+    site.fallback = media.fallback = picture = Answer(png.getvalue(), content_type="image/png")
+    media.robots("User-agent: *\nDisallow: /private")
+    media["/moved.png"] = faults.redirect("/here.png")
+    media["/shaky.png"] = faults.fail_first(1, faults.status(503), picture)
+    wanted = [site.url("/own.png"), *(media.url(f"/{n}.png") for n in ("plain", "moved", "shaky"))]
+    site.page("/", [*wanted, media.url("/private.png")])
+
+    arguments = ["crawl", "album", "-a", f"url={site.url()}", "-o", "album.jsonl"]
+    crawl.scrapy(*arguments, REDIS_URL=redis_url).succeed()
+
+    (item,) = crawl.items("album.jsonl")
+    assert [image["url"] for image in item["images"]] == wanted
+    assert len(list((crawl.folder / "images/full").iterdir())) == len(wanted)
+    assert "/private.png" not in media.paths()
+    assert audit.too_soon(web.visits, 0.1) == []
 
 
 def test_a_redis_spider_loses_no_entry_in_a_crash(project, tmp_path):

@@ -112,3 +112,15 @@ class Endless(scrapy.Spider):
                 await asyncio.sleep(0.02)
             while tally.write(b"."):
                 yield scrapy.Request(f"{self.url}{tally.tell()}")
+
+
+class Album(Gallery):
+    name = "album"
+    custom_settings = {  # noqa: RUF012
+        "ITEM_PIPELINES": {"scrapy.pipelines.images.ImagesPipeline": 1},
+        "IMAGES_STORE": "images",
+        "MEDIA_ALLOW_REDIRECTS": True,
+    }
+
+    def parse(self, response):
+        yield {"image_urls": response.css("a::attr(href)").getall()}
