@@ -7,6 +7,8 @@ It needs only the standard library. docs/consuming.md explains the rules that it
 """
 
 import argparse
+import contextlib
+import http.client
 import json
 import os
 import sqlite3
@@ -81,7 +83,7 @@ def index(api, database, follow):
     while True:
         try:
             read = read_batch(api, database)
-        except OSError as error:
+        except (OSError, http.client.HTTPException) as error:
             is_refusal = isinstance(error, urllib.error.HTTPError) and error.code < 500
             if is_refusal or not follow:
                 sys.exit(f"{api} cannot be read: {error}")
@@ -101,7 +103,7 @@ def search(database, words):
     for address, title in database.execute(
         "SELECT address, title FROM texts JOIN versions ON versions.id = texts.rowid "
         "WHERE texts MATCH ? ORDER BY rank LIMIT 20",
-        [query],
+        [query or '""'],
     ):
         print(address, "".join(filter(str.isprintable, title)))
 
@@ -115,11 +117,12 @@ def main():
     options = parser.parse_args()
     database = sqlite3.connect(options.database)
     database.executescript(SCHEMA)
-    if options.search:
+    if options.search is not None:
         search(database, options.search)
     else:
         index(options.api, database, options.follow)
 
 
 if __name__ == "__main__":
-    main()
+    with contextlib.suppress(KeyboardInterrupt):
+        main()

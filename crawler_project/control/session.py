@@ -87,6 +87,7 @@ class Session:
         self._is_named = config.crawl_name is not None
         self._known: tuple[Any, Crawl] | None = None
         self._joined: Crawl | None = None
+        self._missing_store: Path | None = None
         self.connection.patient = False
 
     async def choose(self) -> None:
@@ -110,7 +111,7 @@ class Session:
         outline = await self._outline(self.keys)
         if not outline:
             self._known = None
-        elif self._known is None or self._known[0] != outline:
+        elif self._known is None or self._known[0] != outline or self._has_store_appeared():
             manifest = await read_manifest(self.connection, self.keys)
             if manifest is None:
                 return None
@@ -144,12 +145,17 @@ class Session:
     async def _outline(self, keys: Keys) -> Any:
         return await self.connection.run(_MANIFEST, keys.crawl)
 
+    def _has_store_appeared(self) -> bool:
+        return self._missing_store is not None and self._missing_store.is_dir()
+
     def _workers_config(self, manifest: Manifest) -> Config:
         """The latest worker's URL and store settings outrank a project's, but not `-s`."""
         shared = dict(manifest.settings)
         store = shared.get("WARC_STORE", "")
-        if "://" not in store and not (store and Path(store).is_dir()):
-            shared.pop("WARC_STORE", None)  # another machine's folder, or one that has moved
+        self._missing_store = None
+        if store and "://" not in store and not Path(store).is_dir():
+            # Another machine's folder, or one that has moved or is not mounted yet.
+            self._missing_store = Path(shared.pop("WARC_STORE"))
         settings = self._settings.copy()
         settings.setdict(shared, "spider")
         return Config.from_settings(settings)

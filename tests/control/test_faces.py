@@ -1,12 +1,17 @@
 """The commands, the HTTP API and the example indexer, on one real crawl."""
 
+import errno
 import http.client
+import io
+import itertools
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import quote
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -17,7 +22,7 @@ from crawler_project.testing import Crawl, PracticeWeb, faults, made_up_text, wa
 from crawler_project.testing.servers import RedisServer
 
 INDEXER = Path(__file__).parents[2] / "examples" / "indexer.py"
-TITLE = "Red \x1b[31m\u202e\x9b title"
+TITLE = "Red \x1b[31m\u202e\x9b tïtle"
 TOKEN = "a-token-for-this-test"
 
 
@@ -111,6 +116,17 @@ def test_a_body_is_served_so_that_no_browser_runs_it(run):
     assert run.api("GET", "/v1/pages/7/content").status == 404
 
 
+def test_a_store_that_is_away_does_not_pass_for_expired_pages(run):
+    kept = run.crawl.folder / "kept"
+    away = kept.rename(kept.with_name("away"))
+    try:
+        answers = [run.api("GET", path) for path in ("/v1/pages", run.first[0]["text"])]
+    finally:
+        away.rename(kept)
+    assert [answer.status for answer in answers] == [503, 503]
+    assert "WARC_STORE" in answers[0].json["detail"]
+
+
 def test_the_example_indexer_ends_with_the_current_pages(run, tmp_path):
     def indexer(*words):
         command = [sys.executable, INDEXER, "--api", run.api.url, *words]
@@ -120,6 +136,7 @@ def test_the_example_indexer_ends_with_the_current_pages(run, tmp_path):
     assert indexer() == "Read 0 entries; the index has 3 pages.\n"
     assert indexer("--search", "zebra").startswith(run.site.url("/news"))
     assert indexer("--search", "aardvark") == indexer("--search", "dodo") == ""
+    assert indexer("--search", " ") == ""
 
 
 @pytest.mark.parametrize(
@@ -197,11 +214,35 @@ def test_a_token_guards_all_but_health_and_an_outage_is_a_503(crawl, tmp_path):
         assert api("POST", "/v1/seeds", seeds, **bearer).status == 202
 
 
+def test_no_route_fails_on_odd_values(crawl, redis_url):
+    api = Api(crawl, REDIS_URL=redis_url)
+    assert api("POST", "/v1/seeds", {"addresses": ["a.test"]}).status == 202
+    document = api("GET", "/openapi.json").json
+    schemas = document["components"]["schemas"]
+    odd = ["a.test", "\0", "\ud800", "[", "%", "ß" * 300, "/*$", 0, -1, 1e308, 2**64, ["\ud800\0"]]
+    failed = []
+    for path, methods in document["paths"].items():
+        for (method, route), value in itertools.product(methods.items(), odd):
+            text = quote(str(value), safe="", errors="surrogatepass")
+            names = [each["name"] for each in route.get("parameters", ()) if each["in"] == "query"]
+            calls = [(f"?{name}={text}", None) for name in names] or [("", None)]
+            for schema in re.findall(r"schemas/(\w+)", json.dumps(route.get("requestBody"))):
+                calls += [("", {name: value}) for name in schemas[schema]["properties"]]
+            for query, body in calls:
+                target = re.sub(r"{\w+}", "a.test" if body else text, path) + query
+                if api(method.upper(), target, body).status >= 500:
+                    failed.append((method, target, body))
+    assert failed == []
+
+
 def test_serve_refuses_other_addresses_without_a_token(frontier, monkeypatch, tmp_path):
     monkeypatch.delenv("API_TOKEN", raising=False)
     # Should the check fail, the missing Redis still stops it before it listens.
     no_redis = ("-s", f"REDIS_URL=unix://{tmp_path}/none")
     assert "set API_TOKEN" in frontier("serve", "--host", "0.0.0.0", *no_redis, status=1)
+    for token in (" ", "\n", "naïve"):
+        monkeypatch.setenv("API_TOKEN", token)
+        assert "API_TOKEN is blank or" in frontier("serve", *no_redis, status=1)
 
 
 def test_both_faces_tell_the_same(run, frontier):
@@ -223,6 +264,18 @@ def test_tables_are_readable_and_titles_cannot_steer_the_terminal(run, frontier)
     log = frontier("log")
     assert "Red " in log
     assert log.replace("\n", "").isprintable()
+
+
+def test_output_that_does_not_fit_is_no_traceback(run, frontier, monkeypatch):
+    class FullDisk(io.BytesIO):
+        def write(self, data):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "ascii"))
+    frontier("log")
+    assert b"t\\xeftle" in written.getvalue()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(FullDisk()))
+    assert frontier("export", status=1) == "export stopped: [Errno 28] No space left on device\n"
 
 
 def test_get_finds_the_workers_store_and_earlier_versions(run, frontier):
@@ -263,7 +316,12 @@ def test_steering_from_the_terminal(frontier, tmp_path):
     assert "There is no crawl in" in there("status", status=1)
     assert not (tmp_path / "data").exists()
     (tmp_path / "seeds.txt").write_text("a.test/tag/1\nb.test\nftp://c.test\n")
-    assert there("seed", tmp_path / "seeds.txt", "--priority", "-2", "--json")["accepted"] == 2
+    added = there("seed", tmp_path / "seeds.txt", "--priority", "-2", "--json")
+    assert added["accepted"] == 2
+    assert added["rejected"][0]["reason"].endswith(f"(line 3 of {tmp_path / 'seeds.txt'})")
+    (tmp_path / "empty.csv").touch()
+    assert "There is no address in" in there("seed", tmp_path / "empty.csv", status=1)
+    assert "accepted; 'ftp://c.test'" in there("seed", "ftp://c.test", status=1)
     assert "cleared 1 URL" in there("exclude", "/tag/")
     there("rules", "b.test", "--pause", 2.5)
     assert "pause_seconds 2.5, page_limit 9" in there("rules", "b.test", "--page-limit", 9)

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import inspect
+import json
 import re
 import time
 
@@ -250,6 +251,16 @@ async def test_exclude_clears_in_batches_and_lifting_it_loses_nothing(session):
 
 
 @on_a_cluster
+async def test_exclude_leaves_a_waiting_robots_txt_alone(session):
+    crawl = await session.crawl_or_new()
+    await adding.seed(crawl, adding.read_addresses(crawl, ["http://a.test/"]), typed=False)
+    (errand,) = (await lease_all(crawl)).values()
+    await crawl.frontier.ack([Ack(lease=errand, action="back", asked=False)])
+    assert (await exclusions.exclude(crawl, "/*.txt$")).cleared == 0
+    assert list(await lease_all(crawl)) == ["http://a.test/robots.txt"]
+
+
+@on_a_cluster
 async def test_retry_queues_failed_urls_and_never_shortens_a_retry_after(session):
     crawl = await seeded(session, "http://gone.test/", "http://busy.test/", "http://fine.test/")
     leases, failed = await lease_all(crawl), {"outcome": Outcome.TIMEOUT, "failed": True}
@@ -406,5 +417,18 @@ def test_the_workers_settings_apply_unless_overridden(redis_url):
         settings.set("WARC_STORE", "copy", "cmdline")
         async with open_session(settings) as session:
             assert (await session.crawl()).archive_settings.store == "copy"
+
+    asyncio.run(run())
+
+
+def test_the_workers_folder_is_used_once_it_is_there(redis_url, tmp_path):
+    async def run():
+        async with open_session(settings_for(redis_url)) as session:
+            await session.crawl_or_new()
+            shared = json.dumps({"WARC_STORE": str(tmp_path / "mounted")})
+            await update_manifest(session.connection, session.keys, settings=shared)
+            assert (await session.crawl()).archive_settings.store != str(tmp_path / "mounted")
+            (tmp_path / "mounted").mkdir()
+            assert (await session.crawl()).archive_settings.store == str(tmp_path / "mounted")
 
     asyncio.run(run())

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crawler_project.archive.records import iso_date
 from crawler_project.control.errors import BadInput
 from crawler_project.control.operations.inputs import read_host, read_time
 from crawler_project.control.operations.patterns import read_pattern
@@ -34,6 +35,12 @@ def matches(pattern, url):
         ("*.a.test/", "http://nota.test/x", False),
         ("*.a.test/", "http://b.test/www.a.test/", False),
         ("bücher.test/café", "http://xn--bcher-kva.test/caf%C3%A9", True),
+        ("/café", "http://a.test/caf%c3%a9", True),
+        ("/caf%c3%a9", "http://a.test/caf%C3%A9", True),
+        ("/café", "http://a.test/CAF%C3%A9", False),
+        ("/*{{id}}", "http://a.test/x/%7B%7Bid%7D%7D", True),
+        ("/*{{id}}", "http://a.test/?x={{id}}", True),
+        ("/*q=it's$", "http://a.test/?q=it%27s", True),
         ("[::1]/x", "http://[::1]:81/x", True),
         ("/(a+)+[", "http://a.test/(a+)+[", True),
         # With backtracking, this one would not end.
@@ -51,7 +58,9 @@ def test_wildcards_agree_with_the_shell(path, anchored, asked):
     assert matches(f"a.test/{path}{'$' * anchored}", f"http://a.test/{asked}") == expected
 
 
-@pytest.mark.parametrize("text", ["", "calendar", "*", "/", "/**", "/*$", "*/a/", "a b/c", "/a\nb"])
+@pytest.mark.parametrize(
+    "text", ["", "calendar", "*", "/", "/**", "/*$", "*/a/", "a b/c", "/a\nb", "/a#b"]
+)
 def test_unclear_patterns_are_refused(text):
     with pytest.raises(BadInput) as refusal:
         read_pattern(text)
@@ -85,3 +94,8 @@ def test_times():
     assert read_time("1.5h", 10_000, "at") == 4600
     with pytest.raises(BadInput, match="not a time"):
         read_time("yesterday", 0, "at")
+
+
+@pytest.mark.parametrize("text", ["999999999d", "0001-01-01T00:00+05:00", "9999-12-31T23:59-05:00"])
+def test_any_time_that_is_read_can_be_shown(text):
+    assert iso_date(read_time(text, 10_000, "at"))[:4] in ("1970", "9999")

@@ -166,7 +166,7 @@ async def list_pages(
 ) -> schemas.FeedPages:
     """New, changed and gone pages, in the order they became readable. Go on from `next_after`."""
     crawl = await session.find()
-    entries = await crawl.feed.pages(after, limit, duplicates) if crawl else []
+    entries = await pages.feed_entries(crawl, after, limit, duplicates) if crawl else []
     listed = [
         schemas.FeedPage(
             id=entry.id,

@@ -33,7 +33,11 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(options: Namespace, settings: Settings) -> int:
     check_range("port", options.port, 0, 65535)
-    if not (is_loopback(options.host) or Config.from_settings(settings).api_token):
+    token = Config.from_settings(settings).api_token
+    # The environment's value has passed no check, and no header could carry these.
+    if token and not (token.strip() and token.strip().isprintable() and token.isascii()):
+        raise SetupError("API_TOKEN is blank or not plain ASCII; make it a long random word.")
+    if not (is_loopback(options.host) or token):
         raise SetupError(
             f"On '{options.host}' other machines could steer the crawl; set API_TOKEN in the "
             "environment, or leave --host out."

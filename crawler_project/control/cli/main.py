@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import sys
 from importlib import import_module
@@ -66,14 +67,16 @@ def main(words: list[str], options: argparse.Namespace, settings: Settings) -> i
 
 
 def _run(verb: Verb, options: argparse.Namespace, settings: Settings) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a title's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = verb.run(options, settings)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except BrokenPipeError:  # as in `| head`; Python would complain again as it exits
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # as in `| head`
+        _drop_output()
         return 0
     except (Unavailable, ResponseError) as error:
         print(printable(redis_trouble(error)), file=sys.stderr)
@@ -81,6 +84,18 @@ def _run(verb: Verb, options: argparse.Namespace, settings: Settings) -> int:
     except (SetupError, ArchiveError) as error:
         print(printable(str(error)), file=sys.stderr)
         return 2 if isinstance(error, BadInput) else 1
+    except OSError as error:  # such as a full disk behind `>`
+        print(printable(f"{verb.name} stopped: {error}"), file=sys.stderr)
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _drop_output()
+        return 1
+
+
+def _drop_output() -> None:
+    """Python would complain again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _overview() -> str:

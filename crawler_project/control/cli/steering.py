@@ -7,6 +7,7 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from dataclasses import replace
 
 from crawler_project.archive.threads import off_loop
 from crawler_project.config import SCOPES
@@ -15,7 +16,7 @@ from crawler_project.control.cli.verb import Verb, in_session, no_options
 from crawler_project.control.cli.watching import rules_text
 from crawler_project.control.errors import BadInput, NotFound
 from crawler_project.control.operations import adding, exclusions, hosts, steering
-from crawler_project.control.operations.inputs import check_range, read_host
+from crawler_project.control.operations.inputs import check_range, quoted, read_host
 from crawler_project.control.session import Session
 from crawler_project.errors import SetupError
 from crawler_project.parse.seeds import BadSeed, Seed, read_seeds
@@ -37,7 +38,18 @@ def _seed_options(parser: ArgumentParser) -> None:
 
 
 def _addresses(options: Namespace, normaliser: Normaliser) -> Iterator[Seed | BadSeed]:
-    return itertools.chain(*(read_seeds(each, normaliser) for each in options.addresses))
+    return itertools.chain(
+        *(_with_lines(each, read_seeds(each, normaliser)) for each in options.addresses)
+    )
+
+
+def _with_lines(value: str, seeds: Iterator[Seed | BadSeed]) -> Iterator[Seed | BadSeed]:
+    is_file = os.path.isfile(value)  # noqa: PTH113 (never raises)
+    for seed in seeds:
+        if is_file and isinstance(seed, BadSeed):
+            yield replace(seed, reason=f"{seed.reason} (line {seed.line} of {value})")
+        else:
+            yield seed
 
 
 async def _seed(session: Session, options: Namespace) -> None:
@@ -62,8 +74,12 @@ def _report(options: Namespace, added: adding.Added, noun: str) -> None:
     if more := added.rejected_count - len(shown):
         lines.append(f"Rejected {more:,} more; --json lists up to {adding.MOST_REJECTIONS:,}.")
     show(options, added, "\n".join(lines))
+    if not (added.accepted or added.rejected_count):
+        named = ", ".join(map(quoted, options.addresses))
+        raise SetupError(f"There is no address in {named}; give one a line, or a column of them.")
     if not added.accepted:
-        raise SetupError(f"No {noun} was accepted.")
+        first = added.rejected[0]
+        raise SetupError(f"No {noun} was accepted; {quoted(first.address)}: {first.reason}.")
 
 
 def _block_options(parser: ArgumentParser) -> None:

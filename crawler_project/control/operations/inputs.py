@@ -15,6 +15,7 @@ from crawler_project.worker.console import printable
 _SHOWN_CHARACTERS = 100
 _HOST = re.compile(r"(?:https?://)?([^/?#@\\\s]+)/?", re.IGNORECASE)
 _AGO = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhd])")
+_LAST_SECONDS = datetime(9999, 12, 31, tzinfo=UTC).timestamp()  # so that it can be shown again
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
@@ -60,10 +61,11 @@ def check_range(field: str, value: float | None, least: float, most: float) -> N
 def read_time(text: str, now: float, field: str) -> float:
     """Unix time, from ISO 8601 (UTC unless it says otherwise) or an age such as `90m`."""
     if ago := _AGO.fullmatch(text.strip()):
-        return now - float(ago[1]) * _UNIT_SECONDS[ago[2]]
+        return max(0.0, now - float(ago[1]) * _UNIT_SECONDS[ago[2]])
     try:
         moment = datetime.fromisoformat(text.strip())
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        return min(max(0.0, seconds), _LAST_SECONDS)
     except (ValueError, OverflowError):
         raise BadInput(
             field, f"{quoted(text)} is not a time; write 2026-03-01T09:00Z, or an age such as 2d."

@@ -7,7 +7,8 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from crawler_project.archive.errors import NotInArchive
+from crawler_project.archive.errors import NotInArchive, StoreError
+from crawler_project.archive.feed_file import Entry
 from crawler_project.archive.reader import Reader, Response, Snapshot
 from crawler_project.archive.records import Change, Version, iso_date
 from crawler_project.control.errors import NotFound
@@ -39,8 +40,26 @@ class ExportedPage:
     warc: Position
 
 
+@contextlib.contextmanager
+def _still_listed() -> Iterator[None]:
+    """A consumer takes "not found" for "expired", and would pass over the page for good."""
+    try:
+        yield
+    except NotInArchive as error:
+        raise StoreError(
+            f"The feed lists a file that this server cannot see ({str(error).rstrip('.')}); "
+            "give it the workers' WARC_STORE."
+        ) from None
+
+
+async def feed_entries(crawl: Crawl, after: int, limit: int, duplicates: bool) -> list[Entry]:
+    with _still_listed():
+        return await crawl.feed.pages(after, limit, duplicates)
+
+
 async def feed_page(crawl: Crawl, page_id: int) -> Snapshot:
-    entry = await crawl.feed.entry(page_id)
+    with _still_listed():
+        entry = await crawl.feed.entry(page_id)
     if entry is None:
         raise NotFound(f"The feed has no page with the id {page_id}, or it has expired.")
     return await asyncio.to_thread(crawl.reader.read, entry.record)

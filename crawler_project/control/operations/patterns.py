@@ -15,6 +15,9 @@ from crawler_project.control.operations.inputs import quoted, read_host
 
 MOST_CHARACTERS = 500
 _SCHEME = re.compile(r"^https?://", re.IGNORECASE)
+_ESCAPE_OR_CHARACTER = re.compile(r"%[0-9a-fA-F]{2}|.")
+# A URL parser escapes each of these in a path or in a query, but not always in both.
+_ESCAPED_MARKS = "\"'<>^`{}"
 _ASCII_MARKS = "".join(map(chr, range(33, 127)))
 
 
@@ -38,6 +41,8 @@ def read_pattern(text: str) -> Pattern:
 
     if len(text) > MOST_CHARACTERS or not text.isprintable():
         raise refuse(f"must be one line of at most {MOST_CHARACTERS} characters")
+    if "#" in text:
+        raise refuse("has a #, but a URL is crawled without its fragment; leave that out")
     site, slash, path = _SCHEME.sub("", text.strip()).partition("/")
     if not slash:
         raise refuse("has no path; write it as /calendar/, /*.pdf$ or example.org/search?")
@@ -60,8 +65,20 @@ def read_pattern(text: str) -> Pattern:
 
 def _path_expression(path: str) -> str:
     is_anchored = path.endswith("$")
-    first, *rest = map(re.escape, path.removesuffix("$").split("*"))
+    first, *rest = map(_literal, path.removesuffix("$").split("*"))
     if is_anchored and not rest:
         return first + r"\Z"
     last = rf".*{rest.pop()}\Z" if is_anchored else ""
     return first + "".join(f"(?>.*?{piece})" for piece in rest if piece) + last
+
+
+def _literal(piece: str) -> str:
+    """Matches the piece however a URL spells its escapes."""
+
+    def spellings(found: re.Match[str]) -> str:
+        if len(found[0]) > 1:
+            return f"(?i:{found[0]})"
+        plain = re.escape(found[0])
+        return f"(?i:{plain}|%{ord(found[0]):02X})" if found[0] in _ESCAPED_MARKS else plain
+
+    return _ESCAPE_OR_CHARACTER.sub(spellings, piece)

@@ -5,7 +5,8 @@ local cleared = 0
 for _, entry in ipairs(A) do
   local name, lane, member = unpack(entry)
   local score = call('ZSCORE', queue_of(name, lane), member)
-  if score then
+  -- An errand stays, or the origin that waits for its robots.txt would stand still.
+  if score and tonumber(score) ~= ERRAND_SCORE then
     pull(name, lane, member)
     wake(edit_host(name))
     local record = record_of(name, member, tonumber(score))
