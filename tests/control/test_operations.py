@@ -17,6 +17,7 @@ from crawler_project.control.errors import BadInput, NoCrawl, NotFound
 from crawler_project.control.operations import adding, exclusions, hosts, steering
 from crawler_project.control.operations.explain import explain
 from crawler_project.control.operations.log import read_log
+from crawler_project.control.operations.pages import stored_page
 from crawler_project.control.operations.status import status
 from crawler_project.control.session import open_session
 from crawler_project.errors import SetupError
@@ -188,6 +189,16 @@ async def test_a_block_waits_for_a_cleared_download_and_keeps_the_queue(session)
     assert (await explain(crawl, kept)).rule == "blocked"
     await steering.unblock(crawl, "a.test")
     assert (await drain(crawl), await steering.blocks(crawl)) == ([kept], [])
+
+
+@on_a_cluster
+async def test_get_tells_a_page_without_a_position_from_one_that_waits(session):
+    crawl = await seeded(session, "http://a.test/")
+    with pytest.raises(NotFound, match="`explain` tells why"):
+        await stored_page(crawl, "http://a.test/")
+    await drain(crawl)
+    with pytest.raises(NotFound, match="`export` has"):
+        await stored_page(crawl, "http://a.test/")
 
 
 @on_a_cluster

@@ -14,7 +14,7 @@ from crawler_project.archive.records import Change, Version, iso_date
 from crawler_project.control.errors import NotFound
 from crawler_project.control.operations.explain import memory_of, url_facts
 from crawler_project.control.session import Crawl
-from crawler_project.items import Position
+from crawler_project.items import Outcome, Position
 from crawler_project.parse.html import parse_document
 from crawler_project.policy.urls import BadUrl, Normaliser
 
@@ -69,6 +69,12 @@ async def stored_page(crawl: Crawl, text: str, at: float | None = None) -> Snaps
     """The last capture with a page in it, up to `at`. Failing that, the last of any kind."""
     address, facts = await url_facts(crawl, text)
     latest = memory_of(crawl, facts).last
+    record = facts.get(b"record") or {}
+    if record.get(b"outcome") == Outcome.FETCHED.encode() and latest is None:
+        raise NotFound(
+            f"{address.url} was fetched as a spider's own request, or with no archive, so its "
+            "record names no stored answer; `export` has whatever was archived."
+        )
     if latest is None:
         raise NotFound(f"{address.url} has no stored answer; `explain` tells why.")
     snapshot = await asyncio.to_thread(_read_version, crawl.reader, latest, at)
