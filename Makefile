@@ -29,7 +29,7 @@ else
 endif
 
 test: .venv/has-tools redis
-	$(BIN)/python -m pytest -q -n $(WORKERS) --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest -q -n $(WORKERS) --dist loadfile $(ARGS)
 
 test-dashboard: .venv/has-tools redis browser
 	$(BIN)/python -m pytest -q tests/dashboard/test_dashboard.py $(ARGS)

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import asyncio
+import time
 from typing import Any
 
 from crawler_project.items import Page
 from crawler_project.middlewares.base import SchedulerPart
 from crawler_project.parse.fingerprints import MAX_DISTANCE
+from crawler_project.scheduler.messages import Record
 from crawler_project.worker.memory import Memory
 from crawler_project.worker.visit import Copy, Reading, Visit
+
+_ACK_WAIT_SECONDS = 3.0
+_LOOK_AGAIN_SECONDS = 0.05
 
 
 class DedupePipeline(SchedulerPart):
@@ -43,7 +49,7 @@ class DedupePipeline(SchedulerPart):
 
     async def _copy_of(self, visit: Visit, reference: bytes, kind: str) -> Copy | None:
         assert visit.reading
-        record = await self.context.frontier.look_up(reference)
+        record = await self._record_of(visit, reference)
         if record is None:  # a failover lost it; handing a copy on is the safe mistake
             return None
         theirs = self.context.recall(record.memory)
@@ -59,6 +65,17 @@ class DedupePipeline(SchedulerPart):
             return None
         original = theirs.original(record.url) if is_same_body else None
         return Copy(reference, record.url, kind, original)
+
+    async def _record_of(self, visit: Visit, reference: bytes) -> Record | None:
+        """A page of this domain that is still in hand may yet name this one as its canonical."""
+        frontier, give_up_at = self.context.frontier, time.monotonic() + _ACK_WAIT_SECONDS
+        is_neighbour = int.from_bytes(reference[:2]) == visit.lease.partition
+        while True:
+            record = await frontier.look_up(reference)
+            is_in_hand = record and not record.settled and not record.memory
+            if not (is_neighbour and is_in_hand) or time.monotonic() > give_up_at:
+                return record
+            await asyncio.sleep(_LOOK_AGAIN_SECONDS)
 
 
 def _is_near(memory: Memory, reading: Reading) -> bool:
