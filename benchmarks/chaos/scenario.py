@@ -23,6 +23,8 @@ class Scenario:
     limit_seconds: float
     orphan_seconds: float
     workers: int = 3
+    # A worker that is short of CPU fills every slot, and its death repeats them all.
+    download_slots: int = 32
     lease_seconds: float = 5
     download_seconds: float = 3
     seal_seconds: float = 1.5
@@ -44,11 +46,11 @@ FULL = Scenario(
         "cluster-restarted": 1,
         "worker-killed": 4,
         "worker-frozen": 3,
-        "worker-replaced": 1,
+        "worker-replaced": 2,
         "clock-off": 2,
         "torn-record": 2,
         "disk-full": 2,
-        "disk-lost": 2,
+        "disk-lost": 1,
         "s3-down": 2,
         "s3-slow": 2,
         "s3-refusing": 2,

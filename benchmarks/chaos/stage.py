@@ -67,6 +67,7 @@ class Stage:
             "POLITENESS_DELAY": scenario.pause_seconds,
             "FRONTIER_LEASE_SECONDS": scenario.lease_seconds,
             "DOWNLOAD_TIMEOUT": scenario.download_seconds,
+            "CONCURRENT_REQUESTS": scenario.download_slots,
             "CRAWL_CONTINUOUS": True,
             "CRAWL_MAX_WAIT": None,
         }
