@@ -8,7 +8,9 @@ from contextlib import contextmanager
 
 # A page makes thousands of short-lived objects. At Python's default of 700, most would be
 # examined, and promoted to the older generations, just before they die.
-_YOUNG_OBJECTS = 30_000
+# Scrapy leaves responses in reference cycles, so the older generations are collected in turn
+# soon after, or dead bodies would pile up there.
+_THRESHOLDS = (20_000, 1, 1)
 
 
 @contextmanager
@@ -16,7 +18,7 @@ def calm_collector() -> Iterator[None]:
     """Collect garbage less often, and never look again at what start-up left."""
     thresholds = gc.get_threshold()
     gc.freeze()
-    gc.set_threshold(max(thresholds[0], _YOUNG_OBJECTS) if thresholds[0] else 0, *thresholds[1:])
+    gc.set_threshold(*_THRESHOLDS)
     try:
         yield
     finally:
