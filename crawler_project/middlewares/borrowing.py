@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
 
@@ -19,14 +20,15 @@ from crawler_project.worker.memory import Memory
 from crawler_project.worker.redirects import location_of
 from crawler_project.worker.visit import Visit
 
-# The visit whose middlewares are running in this task.
-passing: ContextVar[Visit | None] = ContextVar("passing", default=None)
+# The visit whose middlewares are running in this task. Weak, because every task, timer and socket
+# that starts here copies the context, and would keep the page's body alive.
+passing: ContextVar[Callable[[], Visit | None]] = ContextVar("passing", default=lambda: None)
 
 
 async def borrow(scheduler: FrontierScheduler, request: Request) -> Visit:
     """Wait for the host's turn. Raises IgnoreRequest if it will not come soon."""
     # A middleware that downloads something first would wait for the turn that its request holds.
-    if (outer := passing.get()) and not outer.clearing:
+    if (outer := passing.get()()) and not outer.clearing:
         scheduler.forgo(outer)
     scheduler.check_borrowing()
     try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import weakref
 from functools import cached_property, lru_cache
 
 from scrapy import Request
@@ -39,7 +40,7 @@ class RobotsMiddleware(SchedulerPart):
         visit = self.scheduler.visit_of(request)
         if visit is None:
             return
-        passing.set(visit)
+        passing.set(weakref.ref(visit))
         lease = visit.lease
         if lease.kind == "robots":
             if self._is_ordinary_spider and not visit.borrowed:

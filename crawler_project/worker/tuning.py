@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 # A page makes thousands of short-lived objects. At Python's default of 700, most would be
 # examined, and promoted to the older generations, just before they die.
-# Scrapy leaves responses in reference cycles, so the older generations are collected in turn
-# soon after, or dead bodies would pile up there.
+# Failed downloads, and responses on which a selector was used, are in reference cycles. So the
+# older generations are collected soon after, or dead bodies would pile up there.
 _THRESHOLDS = (20_000, 1, 1)
 
 
