@@ -67,6 +67,9 @@ async def conclude(context: Context, visit: Visit, sitemap_links: LinkFilter | N
         ack = replace(ack, action="retry", payload=visit.retry_payload)
     elif visit.is_page:
         ack = await _plan_next_visit(context, visit, ack, changed)
+    elif lease.kind == "request" and visit.exchange and context.archive:
+        last = visit.written.capture.position if visit.written else visit.memory.last
+        ack = replace(ack, memory=Memory(status=visit.exchange.status, last=last).pack())
     return Conclusion(visit, ack, _event(context, visit, outcome, changed), _links(context, visit))
 
 

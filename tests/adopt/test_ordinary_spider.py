@@ -232,6 +232,15 @@ def test_exports_hold_its_own_items_and_the_archive_every_type(shop):
     assert {shop.forms.url("/manual.pdf"), shop.media.url("/1.bin")} <= shop.crawl.archived()
 
 
+def test_its_archived_answers_can_be_read_back_and_verified(shop):
+    url = shop.moving.url("/target")
+    stored = next(record for record in shop.crawl.records("response") if record.url == url)
+    shown = shop.crawl.scrapy("frontier", "get", url).succeed().stdout
+    assert shown.strip() == stored.payload.decode().strip()
+    assert len(shop.crawl.frontier("explain", url)["versions"]) == 1
+    shop.crawl.scrapy("frontier", "verify").succeed()
+
+
 def test_running_it_again_says_how_to_start_afresh(shop):
     before = len(shop.web.visits)
     output = shop.crawl.scrapy("crawl", "shop").succeed().output

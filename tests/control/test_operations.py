@@ -197,7 +197,7 @@ async def test_get_tells_a_page_without_a_position_from_one_that_waits(session):
     with pytest.raises(NotFound, match="`explain` tells why"):
         await stored_page(crawl, "http://a.test/")
     await drain(crawl)
-    with pytest.raises(NotFound, match="`export` has"):
+    with pytest.raises(NotFound, match="set WARC_STORE"):
         await stored_page(crawl, "http://a.test/")
 
 

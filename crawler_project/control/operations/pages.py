@@ -72,8 +72,7 @@ async def stored_page(crawl: Crawl, text: str, at: float | None = None) -> Snaps
     record = facts.get(b"record") or {}
     if record.get(b"outcome") == Outcome.FETCHED.encode() and latest is None:
         raise NotFound(
-            f"{address.url} was fetched as a spider's own request, or with no archive, so its "
-            "record names no stored answer; `export` has whatever was archived."
+            f"{address.url} was fetched with no archive; set WARC_STORE to keep what is fetched."
         )
     if latest is None:
         raise NotFound(f"{address.url} has no stored answer; `explain` tells why.")
