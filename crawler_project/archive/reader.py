@@ -104,10 +104,6 @@ class Reader:
             yield version
             position = version.notes.previous
 
-    def version_at(self, latest: Position, moment: float) -> Version | None:
-        """The last capture made at or before `moment`."""
-        return next((v for v in self.versions(latest) if v.capture.captured_at <= moment), None)
-
     def files(self) -> Iterator[str]:
         """This crawl's WARC files in the store, oldest first."""
         return filter(self._settings.owns, self.store.names(self._settings.file_prefix + "-"))

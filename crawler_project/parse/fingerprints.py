@@ -69,15 +69,6 @@ def fingerprint(text: str) -> TextPrint:
     return TextPrint(_text_hash(text), _simhash(*_features(words, pairs)), sketch, words.count)
 
 
-def same_content(a: TextPrint, b: TextPrint) -> bool:
-    """Whether two texts are the same or nearly so. Short ones must be equal, and have a word."""
-    if a.text_hash == b.text_hash:
-        return a.words > 0
-    if a.simhash is None or b.simhash is None:
-        return False
-    return sketches_agree(a.sketch, b.sketch, min(a.words, b.words))
-
-
 def sketches_agree(a: bytes, b: bytes, words: int) -> bool:
     """Confirm a candidate. `words` is the length of the shorter text."""
     if len({a[_HEADING], b[_HEADING]} - {_NO_VERSION}) > 1:

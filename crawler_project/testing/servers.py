@@ -147,13 +147,6 @@ class RedisCluster:
         self._wait_for_all(lambda node: _replication(node).get("slave_repl_offset") != 0)
         self.wait_until_serving()
 
-    def add_node(self) -> RedisServer:
-        """Join one more primary, which holds no slots yet."""
-        node = self._start_node()
-        self._introduce()
-        self.wait_until_serving()
-        return node
-
     def wait_until_serving(self) -> None:
         """Wait until every running node sees all slots on running nodes, as after a failover."""
 

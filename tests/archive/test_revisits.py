@@ -122,8 +122,6 @@ async def test_every_version_is_listed_and_read_from_store_or_spool(rig):
     assert [v.capture for v in versions] == [new.capture, same.capture, old.capture]
     bodies = [reader.read(v.capture.position).content.body() for v in versions]
     assert bodies == [b"new", b"old", b"old"]
-    assert reader.version_at(latest, new.capture.captured_at - 1) == versions[1]
-    assert reader.version_at(latest, old.capture.captured_at - 1) is None
     assert [response.raw_body for _, response in reader.captures()] == [b"old", b""]
     rig.stored()[0].unlink()
     assert len(list(reader.versions(latest))) == 2

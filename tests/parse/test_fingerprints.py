@@ -16,7 +16,7 @@ from crawler_project.parse.fingerprints import (
     SKETCH_BYTES,
     difference,
     fingerprint,
-    same_content,
+    sketches_agree,
 )
 from crawler_project.parse.words import PIECE_CHARACTERS
 
@@ -38,6 +38,15 @@ def prose(seed, words=300, script="latin"):
     lengths = (2, 3) if script == "chinese" else range(3, 9)
     vocabulary = ["".join(rng.choices(letters, k=rng.choice(lengths))) for _ in range(words)]
     return gap.join(rng.choices(vocabulary, [1 / (n + 2) for n in range(words)], k=words))
+
+
+def same_content(a, b):
+    """Whether two texts are the same or nearly so. Short ones must be equal, and have a word."""
+    if a.text_hash == b.text_hash:
+        return a.words > 0
+    if a.simhash is None or b.simhash is None:
+        return False
+    return sketches_agree(a.sketch, b.sketch, min(a.words, b.words))
 
 
 def is_near_copy(first, second):
