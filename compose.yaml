@@ -3,7 +3,6 @@ name: crawler
 
 x-crawler: &crawler
   build: .
-  image: crawler_project
   init: true
   restart: unless-stopped
   environment:
@@ -21,7 +20,9 @@ x-crawler: &crawler
 services:
   redis:
     image: redis:7
-    command: redis-server --appendonly yes --appendfsync everysec --maxmemory-policy noeviction
+    command: >-
+      redis-server --appendonly yes --appendfsync everysec --maxmemory-policy noeviction
+      --zset-max-listpack-value 256
     restart: unless-stopped
     volumes:
       - redis:/data

@@ -159,7 +159,7 @@ class Config:
     trap_max_parameters: int = _setting(COUNT, 5)
 
     warc_store: str | None = _setting(
-        _matching(r"s3://[^/].*|(?!\w+://).+", "a folder or s3://bucket/prefix"), None
+        _matching(r"\w+://[^/].*|(?!\w+://).+", "a folder or s3://bucket/prefix"), None
     )
     warc_max_bytes: int = _setting(LIMIT, 1_000_000_000)
     warc_max_seconds: float = _setting(SPAN, 60.0)

@@ -25,7 +25,7 @@ from crawler_project.config import BadSetting, Config
         ("DNS_SERVERS", "dns.test:53"),
         ("DNS_SERVERS", "127.0.0.1:99999"),
         ("REDIS_URL", "localhost:6379"),
-        ("WARC_STORE", "gs://bucket"),
+        ("WARC_STORE", "s3:///prefix"),
         ("TLS_CA_FILE", __file__),
         ("BUDGET_PAGES", "0"),
     ],

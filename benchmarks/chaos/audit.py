@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from benchmarks.chaos.scenario import RETRY_AFTER_SECONDS, Sites
+from benchmarks.chaos.scenario import Sites
 from crawler_project.testing import DamagedArchive, Visit, audit, read_warc
 from crawler_project.testing.audit import Gap
 
@@ -46,7 +46,7 @@ def judge(sites: Sites, visits: Sequence[Visit], files: Mapping[str, bytes]) -> 
 
 def _violations(sites: Sites, visits: Iterable[Visit]) -> list[Gap]:
     def owed_seconds(previous: Visit) -> float:
-        asked = RETRY_AFTER_SECONDS if previous.status == 503 and previous.whole else 0
+        asked = sites.retry_after_seconds if previous.status == 503 and previous.whole else 0
         return max(sites.pause_seconds, sites.crawl_delays.get(previous.host, 0), asked)
 
     return [

@@ -84,6 +84,23 @@ def replica_killed(stage: Stage, chance: Random) -> None:
     replica.start()
 
 
+def replica_frozen(stage: Stage, chance: Random) -> None:
+    _, replica = _some_pair(stage, chance)
+    replica.freeze()
+    time.sleep(chance.uniform(4, 6))
+    replica.thaw()
+
+
+def master_killed_in_copy(stage: Stage, chance: Random) -> None:
+    """Its replica is waiting for a full copy, and has only old data to take over with."""
+    master, _ = _some_pair(stage, chance)
+    with stage.cluster.copying_anew(master):
+        time.sleep(chance.uniform(2, 4))
+        master.kill()
+    time.sleep(chance.uniform(4, 6))
+    master.start()
+
+
 def slot_moved(stage: Stage, chance: Random) -> None:
     cluster, tag = stage.cluster, _some_tag(chance)
     target = chance.choice([node for node in cluster.primaries() if node is not cluster.owner(tag)])
@@ -207,6 +224,8 @@ LANES: dict[str, dict[str, Fault]] = {
         "master-restarted": master_restarted,
         "master-switched": master_switched,
         "replica-killed": replica_killed,
+        "replica-frozen": replica_frozen,
+        "master-killed-in-copy": master_killed_in_copy,
         "slot-moved": slot_moved,
         "cluster-frozen": cluster_frozen,
         "cluster-restarted": cluster_restarted,

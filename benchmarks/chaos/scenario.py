@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from crawler_project.testing import PracticeWeb, faults
 
 FAN_OUT = 5
-RETRY_AFTER_SECONDS = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +15,7 @@ class Scenario:
     hosts: int
     pages_a_host: int
     pause_seconds: float
+    retry_after_seconds: int
     faults: dict[str, int]  # how many of each kind
     last_fault_share: float  # of the crawl, by which all have come due
     least_faults: int  # that must strike while pages remain to be fetched
@@ -33,14 +33,18 @@ class Scenario:
 FULL = Scenario(
     hosts=500,
     pages_a_host=100,
-    pause_seconds=0.8,
+    # Long enough for politeness, not the CPU, to set the pace: a late request would hide a fault.
+    pause_seconds=2.0,
+    retry_after_seconds=4,
     faults={
         "master-killed": 1,
         "master-killed-with-writes": 1,
         "master-frozen": 1,
         "master-restarted": 1,
         "master-switched": 1,
+        "master-killed-in-copy": 1,
         "replica-killed": 1,
+        "replica-frozen": 1,
         "slot-moved": 2,
         "cluster-frozen": 1,
         "cluster-restarted": 1,
@@ -66,6 +70,7 @@ SHORT = Scenario(
     hosts=30,
     pages_a_host=50,
     pause_seconds=0.4,
+    retry_after_seconds=2,
     faults=dict.fromkeys(
         (
             *("master-killed-with-writes", "slot-moved", "master-frozen"),
@@ -86,6 +91,7 @@ SHORT = Scenario(
 @dataclass
 class Sites:
     pause_seconds: float
+    retry_after_seconds: int
     seeds: list[str] = field(default_factory=list)
     urls: set[str] = field(default_factory=set)
     crawl_delays: dict[str, float] = field(default_factory=dict)
@@ -93,7 +99,7 @@ class Sites:
 
 def build_sites(web: PracticeWeb, scenario: Scenario, seed: int) -> Sites:
     """Each page has one link to it, from another host, so any link that vanishes loses a page."""
-    chance, built = random.Random(seed), Sites(scenario.pause_seconds)
+    chance, built = random.Random(seed), Sites(scenario.pause_seconds, scenario.retry_after_seconds)
     sites = [web.site() for _ in range(scenario.hosts)]
     paths = [f"/page/{number}" if number else "/" for number in range(scenario.pages_a_host)]
     steps = [chance.randrange(1, len(sites)) for _ in paths]
@@ -109,6 +115,6 @@ def build_sites(web: PracticeWeb, scenario: Scenario, seed: int) -> Sites:
             # Slow answers see to it that every fault finds requests in flight.
             site[path] = faults.slow(chance.uniform(0, 0.1), site[path])
             if chance.random() < 0.005:
-                busy = faults.status(503, retry_after=RETRY_AFTER_SECONDS)
+                busy = faults.status(503, retry_after=scenario.retry_after_seconds)
                 site[path] = faults.fail_first(1, busy, site[path])
     return built

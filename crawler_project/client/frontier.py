@@ -19,8 +19,10 @@ from crawler_project.policy.outcomes import outcome_of
 from crawler_project.policy.urls import BadUrl, Normaliser
 from crawler_project.scheduler import frontier as inner_frontier
 from crawler_project.scheduler.connection import Unavailable
+from crawler_project.scheduler.keys import Keys
 from crawler_project.scheduler.lending import Lender
 from crawler_project.scheduler.messages import Entry, PageLinks
+from crawler_project.scheduler.roll_call import check_for_lost_shards
 from crawler_project.scheduler.server import Server
 from crawler_project.worker.seeding import seed_entry
 
@@ -54,6 +56,7 @@ class Frontier:
         async with contextlib.AsyncExitStack() as stack:
             server = await Server.open(config)
             stack.push_async_callback(server.close)
+            await check_for_lost_shards(server.connection, Keys(crawl), config)
             self = cls(
                 await inner_frontier.Frontier.join(
                     server.connection, crawl, config, scope=scope, set_rules=False

@@ -25,8 +25,8 @@ from crawler_project.scheduler.rules_cache import RulesCache
 from crawler_project.scheduler.scripts import PACKAGE, Script
 from crawler_project.worker.robots import DOWNLOAD_BYTES, store_answer, store_unasked
 
-# Kept free at the end of a lease, for hanging up.
-_LEASE_END_SECONDS = 0.25
+# Kept free at the end of a lease, for hanging up. A browser needs longer than a worker does.
+_HAND_BACK_SECONDS = 0.25
 _OUTAGE_WAIT_SECONDS = 0.5
 _EXCLUSIONS = Script(PACKAGE, "operator_exclusions")
 
@@ -48,7 +48,7 @@ class Lease:
     @property
     def seconds_left(self) -> float:
         """Use it as the fetcher's total timeout: afterwards the host is leased to another."""
-        return max(0.0, self._inner.deadline - _LEASE_END_SECONDS - time.monotonic())
+        return max(0.0, self._inner.deadline - _HAND_BACK_SECONDS - time.monotonic())
 
 
 class Turns:
@@ -166,7 +166,7 @@ class Turns:
         plan = FetchPlan(
             address=lease.address,
             start_by=lease._cleared_at,
-            finish_by=inner.deadline - _LEASE_END_SECONDS,
+            finish_by=inner.deadline - _HAND_BACK_SECONDS,
             any_type=True,
             max_bytes=DOWNLOAD_BYTES,
             on_end=lambda exchange: None,

@@ -25,6 +25,7 @@ from crawler_project.scheduler.frontier import Frontier
 from crawler_project.scheduler.keys import Keys
 from crawler_project.scheduler.log import CrawlLog
 from crawler_project.scheduler.manifest import Manifest, list_crawls, read_manifest
+from crawler_project.scheduler.roll_call import check_for_lost_shards
 from crawler_project.scheduler.roster import Roster
 from crawler_project.scheduler.scripts import PACKAGE, Script
 from crawler_project.scheduler.server import Server
@@ -127,8 +128,6 @@ class Session:
     async def crawl_or_new(self, scope: Scope | None = None) -> Crawl:
         crawl = await self.find()
         if crawl is None or crawl is not self._joined or scope:
-            from crawler_project.worker.opening import check_for_lost_shards  # slow to import
-
             config = crawl.config if crawl else self.config
             await check_for_lost_shards(self.connection, self.keys, config)
             await Frontier.join(

@@ -14,17 +14,20 @@ import time
 from dataclasses import dataclass
 from types import FrameType
 
+from pydispatch import dispatcher
 from scrapy.cmdline import execute
 from scrapy.settings import Settings
 
 from crawler_project.config import Config
 from crawler_project.errors import SetupError
 from crawler_project.scheduler.embedded import EmbeddedRedis
+from crawler_project.scheduler.engine_hook import worker_failed
 
 _POLL_SECONDS = 0.05
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 1.0, 30.0
 _STEADY_SECONDS = 30.0  # a worker that lasted this long had started well
 _MOST_REFUSALS = 5
+_FAILED_AT_WORK = 75  # a worker's exit status: unlike a refusal, it shows that the settings work
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Scrapy's own options, by the setting that each stands for.
 _LOG_SETTINGS = {"loglevel": "LOG_LEVEL", "logfile": "LOG_FILE"}
@@ -84,7 +87,14 @@ def work() -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=stop_at_end_of_input, daemon=True).start()
-    execute(["scrapy", *sys.argv[1:]])
+    failed = threading.Event()
+    dispatcher.connect(lambda: failed.set(), worker_failed, weak=False)
+    try:
+        execute(["scrapy", *sys.argv[1:]])
+    except SystemExit:
+        if failed.is_set():
+            sys.exit(_FAILED_AT_WORK)
+        raise
 
 
 @dataclass
@@ -142,9 +152,9 @@ class Supervisor:
             return
         _close_pipe(slot.process)
         slot.process, slot.status = None, status
+        self._has_worked |= status <= 0 or status == _FAILED_AT_WORK
         if status == 0:
             return
-        self._has_worked |= status < 0
         slot.quick_ends = 0 if is_steady else slot.quick_ends + 1
         slot.refusals = 0 if is_steady or status < 0 else slot.refusals + 1
         wait_seconds = min(

@@ -13,6 +13,6 @@ def meaning(status: int) -> Meaning:
         return "rules"
     if status in (301, 302, 303, 307, 308):
         return "redirect"
-    if 400 <= status < 500 and status != 429:
+    if 400 <= status < 500 and status not in (408, 429):
         return "allow-all"
     return "defer"

@@ -25,7 +25,6 @@ class ShapeLimits:
     max_parameters: int = 5
     max_repeats: int = 2
     max_depth: int = 1000  # 0 is no limit, as in Scrapy's DEPTH_LIMIT
-    extra_rules: tuple[ShapeRule, ...] = ()
 
 
 def too_long(address: Address, depth: int, limits: ShapeLimits) -> bool:
@@ -87,7 +86,7 @@ def refusal(
 ) -> str | None:
     """The name of the first rule that refuses the link. `listed`: a seed or a sitemap entry."""
     rules = _UNSCREENED_RULES if _is_ordinary(address, depth, limits) else RULES
-    for rule in rules + limits.extra_rules:
+    for rule in rules:
         if rule.refuses(address, depth, limits) and not (listed and rule.spares_listed):
             return rule.name
     return None

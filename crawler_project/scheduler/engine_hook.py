@@ -18,6 +18,9 @@ from twisted.python.failure import Failure
 
 from crawler_project.errors import SetupError
 
+# A signal: a worker that had started well is stopping on an error.
+worker_failed = object()
+
 
 class EngineHook:
     def __init__(self, crawler: Crawler) -> None:

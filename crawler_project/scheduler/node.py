@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,7 @@ REPLICATION_MS = 1000
 NO_ANSWER = "no answer in time"
 _UNCONFIRMED = "a replica does not confirm writes"
 _RECOUNT_SECONDS = 1.0
+_IN_STEP = re.compile(rb"state=online,offset=\d+,lag=[01]\b")
 _FENCE = Script(PACKAGE, "fence")
 Word = str | bytes | int | float
 _pack: Callable[[Any], bytes] = hiredis.pack_command
@@ -172,12 +174,12 @@ class Node:
             report = await self._ask("INFO", "replication")
             count = report.count(b"state=online")
             if self._clustered:
-                # One that has lost its link can still take over, until the cluster finds it dead.
-                copying = report.count(b",state=") - count
+                # One that has lost its link, or is copying anew, can still take over until the
+                # cluster finds it dead. A new one is in step before the cluster lists it.
                 name = await self._ask("CLUSTER", "MYID")
                 ranges = await self._ask("CLUSTER", "SLOTS")
                 listed = (len(members) - 1 for _, _, *members in ranges if members[0][2] == name)
-                count = max(count, next(listed, 0) - copying)
+                count = max(next(listed, 0), len(_IN_STEP.findall(report)))
             self._replicas, self._replicas_counted_at = count, now
         return self._replicas
 

@@ -27,6 +27,7 @@ class Report:
     pages_per_second: float
     starved_share: float  # of its slots, lately idle for want of a ready host
     trouble: str = ""  # why it leases nothing
+    notice: str = ""  # what else an operator should know
     loading: bool = False
     stopped: bool = False
 

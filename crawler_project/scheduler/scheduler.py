@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import time
 from collections import deque
 from contextlib import ExitStack
 from dataclasses import replace
@@ -28,7 +29,12 @@ from crawler_project.items import Outcome, Page
 from crawler_project.policy.urls import BadUrl
 from crawler_project.scheduler import start_urls
 from crawler_project.scheduler.connection import Unavailable
-from crawler_project.scheduler.engine_hook import EngineHook, exit_with_error, refuse_to_start
+from crawler_project.scheduler.engine_hook import (
+    EngineHook,
+    exit_with_error,
+    refuse_to_start,
+    worker_failed,
+)
 from crawler_project.scheduler.intake import Intake, Source
 from crawler_project.scheduler.lending import Lender
 from crawler_project.scheduler.local_requests import WEB, LocalRequests
@@ -46,6 +52,8 @@ logger = logging.getLogger(__name__)
 # A spider that yields requests faster than Redis takes them waits at this many.
 MOST_UNSENT = 4096
 _REQUESTS_A_TURN = 64
+# Long enough for a slot to move, or for a cluster to find a replica dead at its default pace.
+_JOIN_SECONDS = 30.0
 
 
 class FrontierScheduler(BaseScheduler):
@@ -202,6 +210,7 @@ class FrontierScheduler(BaseScheduler):
             foreseen = isinstance(error, SetupError)
             logger.error("The worker stops: %s", error, exc_info=None if foreseen else error)
             self._failure = str(error) if foreseen else f"The worker stopped on {error!r}."
+        self.crawler.signals.send_catch_log(worker_failed)
         self._closing = asyncio.ensure_future(
             self.crawler.engine.close_spider_async(reason="error")
         )
@@ -213,7 +222,7 @@ class FrontierScheduler(BaseScheduler):
             self._hook = EngineHook(crawler)
             config = Addon.config_of(crawler)
             assignment = await self._assignment(config)
-            self.worker = await Worker.open(config, assignment, self, self._console, crawler.stats)
+            self.worker = await self._open_worker(config, assignment)
         except (SetupError, Unavailable) as error:
             went_away = f"Redis went away ({error}); check REDIS_URL, and start again."
             message = str(error) if isinstance(error, SetupError) else went_away
@@ -234,6 +243,18 @@ class FrontierScheduler(BaseScheduler):
         if config.redis_url and (assignment.seeds or is_redis_spider(spider)):
             self._start_urls = start_urls.StartUrls(spider, self.worker, self._schedule)
             crawler.signals.connect(self._read_start_urls, signals.engine_started)
+
+    async def _open_worker(self, config: Config, assignment: Assignment) -> Worker:
+        give_up_at = time.monotonic() + _JOIN_SECONDS
+        while True:
+            try:
+                return await Worker.open(
+                    config, assignment, self, self._console, self.crawler.stats
+                )
+            except Unavailable:
+                if time.monotonic() > give_up_at:
+                    raise
+                await asyncio.sleep(0.5)
 
     async def _assignment(self, config: Config) -> Assignment:
         name = config.crawl_name or Addon.crawl_name(self.spider.name)

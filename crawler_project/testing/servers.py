@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import socket
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -180,6 +181,27 @@ class RedisCluster:
     def replica_of(self, primary: RedisServer) -> RedisServer:
         states = ((node, _replication(node)) for node in self._running())
         return next(node for node, state in states if state.get("master_port") == primary.port)
+
+    @contextlib.contextmanager
+    def copying_anew(self, primary: RedisServer) -> Iterator[None]:
+        """Its replica falls too far behind to catch up, and waits for a full copy meanwhile."""
+        replica = self.replica_of(primary)
+        filler = next(key for n in range(1000) if self.owner(key := f"filler-{n}") is primary)
+        with primary.client() as client:
+            usual = client.config_get("repl-backlog-size", "repl-diskless-sync-delay")
+            client.config_set("repl-backlog-size", 16384, "repl-diskless-sync-delay", 600)
+            replica.freeze()
+            client.client_kill_filter(_type="replica")
+            for _ in range(20):
+                client.set(filler, bytes(20_000), px=1)
+            replica.thaw()
+            wait_until(lambda: "wait_bgsave" in str(_replication(primary)), "a full copy")
+            try:
+                yield
+            finally:
+                if primary.running:
+                    for name, value in usual.items():
+                        client.config_set(name, value)
 
     def move_slot(
         self, key: str, target: RedisServer, halfway: Callable[[], object] = lambda: None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 import time
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -90,6 +90,12 @@ class Context:
 
     def is_excluded(self, url: str) -> bool:
         return any(pattern.search(url) for pattern in self.excluded)
+
+    def count_verdicts(self, verdicts: Mapping[str, int]) -> None:
+        """Add to Scrapy's stats what the frontier made of some links."""
+        for verdict, links in verdicts.items():
+            name = verdict if verdict in ("admitted", "known") else f"refused/{verdict}"
+            self.stats.inc_value(f"frontier/{name}", links)
 
     def recall(self, packed: bytes | None) -> Memory:
         return Memory.unpack(packed, self.file_prefix)

@@ -64,7 +64,7 @@ class Keeper:
     def repeat_waits(self) -> None:
         """Tell a new server of the waits still running, which the last one may not have saved.
 
-        Its quiet period leaves a lease's time for this.
+        Its quiet period leaves time for this.
         """
         frontier = self._context.frontier
         met, self._servers_met = self._servers_met, len(frontier.connection.servers_met)

@@ -118,7 +118,11 @@ class Narrator:
         samples.append((now, pages))
         loaded = self._seeds.counts.total() if self._seeds and self._seeds.loading else None
         return progress_line(
-            survey, rate, starved=report.starved_share > 0.5, trouble=report.trouble, seeds=loaded
+            survey,
+            rate,
+            starved=report.starved_share > 0.5,
+            trouble=report.trouble or report.notice,
+            seeds=loaded,
         )
 
 

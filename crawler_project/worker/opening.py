@@ -1,8 +1,7 @@
-"""Builds a worker's context: the checks and connections of its start."""
+"""Builds a worker's context: the connections and shared settings of its start."""
 
 from __future__ import annotations
 
-import asyncio
 import json
 import logging
 import os
@@ -15,24 +14,18 @@ from scrapy.statscollectors import StatsCollector
 
 from crawler_project.archive.writer import Archive
 from crawler_project.config import Config
-from crawler_project.errors import SetupError
 from crawler_project.fetch.dns import DnsCache
 from crawler_project.pipelines.duplicate_index import DuplicateIndex
 from crawler_project.policy.urls import Normaliser
-from crawler_project.scheduler.connection import Connection
 from crawler_project.scheduler.frontier import Frontier
-from crawler_project.scheduler.keys import Keys
 from crawler_project.scheduler.log import CrawlLog
-from crawler_project.scheduler.manifest import DEFAULT_PARTITIONS, read_manifest, update_manifest
+from crawler_project.scheduler.manifest import update_manifest
 from crawler_project.scheduler.page_budget import PageBudget
 from crawler_project.scheduler.roster import Roster
-from crawler_project.scheduler.rules import milliseconds
-from crawler_project.scheduler.scripts import PACKAGE, Script
 from crawler_project.worker.context import Context, RedisClock, Tasks
 
 logger = logging.getLogger(__name__)
 
-_ROLL_CALL = Script(PACKAGE, "roll_call")
 # Commands need these to judge URLs and to find the archive as the workers do.
 _SHARED_SETTINGS = (
     "url_strip_parameters",
@@ -41,33 +34,6 @@ _SHARED_SETTINGS = (
     "depth_limit",
     "urllength_limit",
 )
-
-
-async def check_for_lost_shards(connection: Connection, keys: Keys, config: Config) -> None:
-    """Joining makes what is missing, and would hide that a shard has come back empty."""
-
-    async def roll_call(partitions: int, quiet_ms: int | None = None) -> list[bool]:
-        tags, argument = map(keys.partition, range(partitions)), {"quiet_ms": quiet_ms}
-        calls = (connection.run(_ROLL_CALL, tag, argument) for tag in tags)
-        return [bool(answer) for answer in await asyncio.gather(*calls)]
-
-    manifest = await read_manifest(connection, keys)
-    if manifest is None:
-        # Read again, because another worker may be making the crawl just now.
-        if any(await roll_call(DEFAULT_PARTITIONS)) and not await read_manifest(connection, keys):
-            raise SetupError(
-                f"Redis has lost the manifest of the crawl '{keys.name}' but not all its URLs; "
-                "restore Redis from a backup, or run: scrapy frontier reset"
-            )
-    elif manifest.seeded:
-        present = await roll_call(manifest.partitions, milliseconds(config.lease_seconds))
-        if lost := present.count(False):
-            logger.error(
-                "Redis has lost %d of the crawl's %d partitions. They start empty; add the seeds "
-                "again to crawl their sites.",
-                lost,
-                manifest.partitions,
-            )
 
 
 def make_context(
@@ -108,7 +74,7 @@ async def share_settings(frontier: Frontier, *, archives: bool) -> None:
 
 def _absolute(config: Config, crawl: str) -> str:
     store = config.archive_settings(crawl).store
-    return store if store.startswith("s3://") else str(Path(store).expanduser().resolve())
+    return store if "://" in store else str(Path(store).expanduser().resolve())
 
 
 def warn_of_neighbours(own: str, crawls: dict[str, float]) -> None:

@@ -161,9 +161,7 @@ class Reader:
         while piece := _next_piece(listed):
             visit.is_listing = True
             entries = [entry for each in piece if (entry := self._entry(visit, each))]
-            for verdict, number in Counter(await self._context.frontier.add(entries)).items():
-                name = verdict if verdict in ("admitted", "known") else f"refused/{verdict}"
-                self._context.stats.inc_value(f"frontier/{name}", number)
+            self._context.count_verdicts(Counter(await self._context.frontier.add(entries)))
             await asyncio.sleep(0)
 
     def _entry(self, visit: Visit, listed: listing.Entry) -> Entry | None:

@@ -23,7 +23,7 @@ _ALLOW_ALL = RobotsFile("", 0.0, ())
 
 
 @dataclass(frozen=True, slots=True)
-class Conclusion:
+class RobotsAnswer:
     outcome: Outcome
     hop: Entry | None = None  # for the caller to queue
     sitemaps: tuple[str, ...] = ()
@@ -39,18 +39,18 @@ async def conclude_errand(context: Context, visit: Visit, links: LinkFilter | No
         outcome = visit.outcome or Outcome.IGNORED
         await store_unasked(frontier, lease, outcome)
         return outcome
-    conclusion = await store_answer(frontier, context.normaliser, lease, exchange)
-    if conclusion.hop:
-        visit.detail = f"to {conclusion.hop.address.url}"
-        visit.entries.append(conclusion.hop)
-    for url in conclusion.sitemaps if links else ():
+    answer = await store_answer(frontier, context.normaliser, lease, exchange)
+    if answer.hop:
+        visit.detail = f"to {answer.hop.address.url}"
+        visit.entries.append(answer.hop)
+    for url in answer.sitemaps if links else ():
         assert links
         sitemap = links.resolve(visit, url, exchange.url)
         if sitemap and links.passes(visit, sitemap, 0, listed=True, is_page=False):
             # A site's own sitemap is read in every scope; what it lists is then judged as usual.
             is_own = sitemap.host == _origin_of(lease).host
             visit.entries.append(Entry(sitemap, SEED_IMPORTANCE, "listing", any_scope=is_own))
-    return conclusion.outcome
+    return answer.outcome
 
 
 async def store_unasked(frontier: Frontier, errand: Lease, outcome: Outcome) -> None:
@@ -61,21 +61,21 @@ async def store_unasked(frontier: Frontier, errand: Lease, outcome: Outcome) -> 
 
 async def store_answer(
     frontier: Frontier, normaliser: Normaliser, errand: Lease, exchange: Exchange
-) -> Conclusion:
+) -> RobotsAnswer:
     """Store the rules or the failure. A redirect that can be followed stores nothing yet."""
     origin, outcome, verdict = _origin_of(errand), outcome_of(exchange), meaning(exchange.status)
     # Half a file, or one that cannot be decoded, may lack the very rule that matters.
     if verdict == "defer" or outcome in HOST_FAILURES or outcome is Outcome.DECODE_ERROR:
         await frontier.store_robots(origin, None)
-        return Conclusion(outcome)
+        return RobotsAnswer(outcome)
     if verdict == "redirect" and (target := _next_hop(normaliser, errand, exchange)):
         hop = Entry(target, kind="robots", payload=origin.url.encode(), hops=errand.hops + 1)
-        return Conclusion(Outcome.REDIRECTED, hop)
+        return RobotsAnswer(Outcome.REDIRECTED, hop)
     robots = _ALLOW_ALL
     if verdict == "rules":
         robots = digest_robots(exchange.body, frontier.config.robots_agent, exchange.url)
     await frontier.store_robots(origin, robots)
-    return Conclusion(Outcome.ROBOTS_FETCHED, sitemaps=robots.sitemaps)
+    return RobotsAnswer(Outcome.ROBOTS_FETCHED, sitemaps=robots.sitemaps)
 
 
 def _origin_of(errand: Lease) -> Address:

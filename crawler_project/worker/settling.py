@@ -76,7 +76,7 @@ class Settler:
         task.add_done_callback(self._rounds.discard)
 
     async def _add(self, entries: list[Entry], earlier: asyncio.Task[None] | None) -> None:
-        self._count_links(Counter(await self._context.frontier.add(entries)))
+        self._context.count_verdicts(Counter(await self._context.frontier.add(entries)))
         self.unsent_entries -= len(entries)
         if earlier:
             await earlier
@@ -85,7 +85,8 @@ class Settler:
         self, conclusions: list[Conclusion], events: list[Event], adding: asyncio.Task[None] | None
     ) -> None:
         context = self._context
-        self._count_links(await context.frontier.admit([c.links for c in conclusions if c.links]))
+        pages = [conclusion.links for conclusion in conclusions if conclusion.links]
+        context.count_verdicts(await context.frontier.admit(pages))
         if adding:
             await adding
         acks = [await self._safe_ack(conclusion) for conclusion in conclusions]
@@ -130,8 +131,3 @@ class Settler:
             self._context.stats.inc_value(f"frontier/{name}", number)
         if events:
             await self._context.log.write(events, totals)
-
-    def _count_links(self, verdicts: Counter[str]) -> None:
-        for verdict, links in verdicts.items():
-            name = verdict if verdict in ("admitted", "known") else f"refused/{verdict}"
-            self._context.stats.inc_value(f"frontier/{name}", links)

@@ -22,6 +22,7 @@ from crawler_project.scheduler.keys import Keys
 from crawler_project.scheduler.log import Event
 from crawler_project.scheduler.manifest import read_manifest
 from crawler_project.scheduler.messages import Grant
+from crawler_project.scheduler.roll_call import check_for_lost_shards, rest_lost_partitions
 from crawler_project.scheduler.roster import Report
 from crawler_project.scheduler.server import Server
 from crawler_project.worker.concluding import Conclusion, conclude
@@ -34,12 +35,7 @@ from crawler_project.worker.leasing import Leaser
 from crawler_project.worker.links import LinkFilter, LinkHooks
 from crawler_project.worker.load import Load
 from crawler_project.worker.narrator import Narrator
-from crawler_project.worker.opening import (
-    check_for_lost_shards,
-    make_context,
-    share_settings,
-    warn_of_neighbours,
-)
+from crawler_project.worker.opening import make_context, share_settings, warn_of_neighbours
 from crawler_project.worker.reading import Reader
 from crawler_project.worker.seeding import SeedLoader
 from crawler_project.worker.settling import Settler
@@ -212,6 +208,11 @@ class Worker:
 
     async def _sign_off(self, *, finished: bool) -> str | None:
         if self.context.tasks.failure.done():
+            # If Redis has come back empty, only we know that this is no new crawl.
+            frontier = self.context.frontier
+            await rest_lost_partitions(
+                frontier.connection, frontier.keys, frontier.config, len(frontier.partitions)
+            )
             return None
         self._stopped = True
         await self._heartbeat.beat()
@@ -357,7 +358,8 @@ class Worker:
             pages=self.settler.outcomes.total(),
             pages_per_second=self._load.pages_per_second,
             starved_share=self._load.starved_share,
-            trouble=heartbeat.trouble or why_full or heartbeat.pressure.notice,
+            trouble=heartbeat.trouble or why_full,
+            notice=heartbeat.pressure.notice,
             loading=bool(seeds and seeds.loading) and not self._stopped,
             stopped=self._stopped,
         )

@@ -114,6 +114,7 @@ async def test_status_names_the_limit(session):
     assert (await status(session)).limit == "no-workers"
     assert await limit_with(starved_share=0.9) == "hosts"
     assert await limit_with(starved_share=0, trouble="the disk is full") == "trouble"
+    assert await limit_with(starved_share=0, notice="Redis is at 90% of maxmemory") == "workers"
     assert await limit_with(starved_share=0.1) == "workers"
     await crawl.log.write([], {"outcome/fetched": 3, "outcome/duplicate": 1})
     now = await status(session)

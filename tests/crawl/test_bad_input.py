@@ -22,6 +22,7 @@ def last_line_of_refusal(worker):
         (["-a", "seeds=missing.txt"], {}, "missing.txt"),
         (["-a", "seeds=ftp://a.test/"], {}, "No usable seed (line 1"),
         ([], {"WARC_STORE": "kept.jsonl/warc"}, "WARC_STORE"),
+        ([], {"WARC_STORE": "gs://bucket"}, "WARC_STORE has the unknown scheme 'gs'"),
     ],
 )
 def test_bad_input_ends_the_command_and_touches_nothing(web, crawl, words, settings, expected):

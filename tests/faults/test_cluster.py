@@ -81,6 +81,56 @@ async def test_links_count_only_once_the_replica_has_them(cluster):
         assert (await eventually(frontier.survey)).waiting == 2
 
 
+async def test_links_wait_for_a_replica_that_is_copying_anew(cluster):
+    """It holds old data meanwhile, and would take over with that."""
+    async with joined(cluster.url, "copying") as frontier:
+        await seed(frontier, "http://a.test/")
+        master, _ = pair(cluster, frontier)
+        links = PageLinks(bytes(10), "a.test", 1, [(address("http://a.test/new"), 0.1)], False)
+
+        with cluster.copying_anew(master):
+            await asyncio.sleep(1.1)  # the replicas are counted again
+            adding = asyncio.create_task(frontier.admit([links]))
+            await asyncio.sleep(1.5)
+            assert not adding.done()
+
+        await adding
+
+
+async def test_a_frozen_replica_holds_its_master_up_only_until_it_is_found_dead(tmp_path):
+    # Redis itself gives the replica an hour.
+    options = ("--repl-timeout", "3600")
+    with RedisCluster(tmp_path, *options, replicas=1, node_timeout_seconds=2) as cluster:
+        async with joined(cluster.url) as frontier:
+            await seed(frontier, "http://a.test/")
+            pair(cluster, frontier)[1].freeze()
+
+            assert (await one_lease(frontier)).url == "http://a.test/"
+
+
+async def test_a_worker_joins_while_a_slot_is_moving(cluster, web, crawl):
+    seeds, urls = web.generate(hosts=1, pages=3)
+    crawl.settings |= {"REDIS_URL": cluster.url, "FRONTIER_PARTITIONS": 1}
+    crawl.settings |= {"CRAWL_NAME": "joining", "FRONTIER_LEASE_SECONDS": 3, "DOWNLOAD_TIMEOUT": 1}
+    async with joined(cluster.url, "joining") as frontier:
+        tag = frontier.keys.partition(0)
+    source = cluster.owner(tag)
+    target, workers = next(node for node in cluster.primaries() if node is not source), []
+
+    def start_and_be_turned_away():
+        with source.client() as client:
+            client.config_resetstat()
+            workers.append(crawl.start(seeds, "-a", "scope=all"))
+            wait_until(
+                lambda: {"errorstat_ASK", "errorstat_TRYAGAIN"} & {*client.info("errorstats")}
+            )
+
+    cluster.move_slot(tag, target, start_and_be_turned_away)
+
+    workers[0].succeed()
+    assert web.served().keys() == urls
+
+
 async def test_after_a_failover_hosts_wait_out_the_longest_lease_and_keep_retry_after(cluster):
     async with (
         joined(cluster.url, "quiet", FRONTIER_LEASE_SECONDS=600) as frontier,

@@ -1,5 +1,6 @@
 """What the frontier does once Redis or a disk has lost something."""
 
+import asyncio
 import logging
 import math
 import uuid
@@ -7,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from crawler_project import Frontier
 from crawler_project.archive.records import Capture
 from crawler_project.config import Config
 from crawler_project.errors import SetupError
@@ -14,13 +16,13 @@ from crawler_project.items import Position
 from crawler_project.parse.fingerprints import fingerprint
 from crawler_project.pipelines.duplicate_index import DuplicateIndex
 from crawler_project.scheduler.messages import Ack
+from crawler_project.scheduler.roll_call import check_for_lost_shards
 from crawler_project.scheduler.server import Server
 from crawler_project.testing import made_up_text
 from crawler_project.testing.servers import RedisServer
 from crawler_project.worker.context import Tasks
 from crawler_project.worker.keeping import Keeper
 from crawler_project.worker.memory import Memory
-from crawler_project.worker.opening import check_for_lost_shards
 from crawler_project.worker.pressure import least_importance
 from tests.faults.kit import eventually, joined, one_lease, seed
 from tests.frontier.clocked import Clocked
@@ -50,6 +52,27 @@ async def test_partitions_without_their_manifest_are_refused(redis_url):
         await frontier.connection.delete_matching(f"{frontier.keys.crawl}*")
         with pytest.raises(SetupError, match="lost the manifest"):
             await check_for_lost_shards(frontier.connection, frontier.keys, frontier.config)
+
+
+async def test_the_public_client_notices_a_lost_manifest_too(redis_url):
+    async with joined(redis_url) as frontier:
+        await frontier.connection.delete_matching(f"{frontier.keys.crawl}*")
+    with pytest.raises(SetupError, match="lost the manifest"):
+        async with Frontier.connect("test", {"REDIS_URL": redis_url}):
+            pass
+
+
+async def test_workers_can_repeat_retry_after_however_late_they_meet_a_restarted_server(tmp_path):
+    with RedisServer(tmp_path) as server:
+        async with joined(server.url, FRONTIER_LEASE_SECONDS=2, DOWNLOAD_TIMEOUT=1) as frontier:
+            await seed(frontier, "http://a.test/")
+            with server.client() as client:
+                client.save()
+            server.kill()
+            server.start()
+            await asyncio.sleep(4.2)  # a lease, and the margin on the server's start
+
+            assert (await eventually(frontier.survey)).quiet_seconds > 0
 
 
 def test_an_ack_kept_through_an_outage_is_not_beaten_by_the_first_lease(redis_url):

@@ -3,11 +3,13 @@ import os
 import re
 import signal
 import sys
+import time
 
 from crawler_project.control import supervisor
 from crawler_project.control.supervisor import Supervisor
 from crawler_project.scheduler.embedded import EmbeddedRedis
 from crawler_project.testing import audit, wait_until
+from crawler_project.testing.servers import RedisServer
 
 
 def worker_ids(command):
@@ -39,6 +41,24 @@ def test_workers_stop_cleanly_when_their_supervisor_is_killed(web, crawl):
 
     wait_until(lambda: not EmbeddedRedis(crawl.crawl_dir).running)
     assert crawl.archived() == web.served().keys()
+
+
+def test_after_redis_comes_back_empty_the_next_worker_waits_a_lease(web, crawl, tmp_path):
+    seeds, _ = web.generate(hosts=1, pages=1000)
+    with RedisServer(tmp_path / "redis") as server, server.client() as client:
+        crawl.settings |= {"REDIS_URL": server.url, "FRONTIER_LEASE_SECONDS": 8}
+        words = ("frontier", "run", "--workers", 1, "-a", f"seeds={seeds[0]}")
+        command = crawl.scrapy(*words, DOWNLOAD_TIMEOUT=2)
+        wait_until(web.served)
+
+        client.flushall()
+        emptied = time.monotonic()
+        wait_until(lambda: sum(visit.url.endswith("/robots.txt") for visit in web.visits) == 2)
+        command.interrupt()
+
+    again = [visit for visit in web.visits if visit.url.endswith("/robots.txt")][1]
+    assert again.started > emptied + 8
+    assert "The crawl is gone from Redis" in command.stderr
 
 
 def scripted(tmp_path, *ends):

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from crawler_project.policy.shapes import RULES, ShapeLimits, ShapeRule, refusal
+from crawler_project.policy.shapes import RULES, ShapeLimits, refusal
 from crawler_project.policy.urls import Normaliser
 
 ORIGIN = "http://a.example"
@@ -65,12 +65,6 @@ def test_a_folder_loop_ends(links, pages):
         targets = [normaliser.resolve(href, page) for href in links]
         admitted += [target.url for target in targets if not refusal(target, 1, DEFAULTS)]
     assert len(admitted) == pages
-
-
-def test_a_rule_can_be_added():
-    rule = ShapeRule("print-view", lambda address, depth, limits: "print=1" in address.path)
-    limits = ShapeLimits(extra_rules=(rule,))
-    assert (judge("/?print=1", limits=limits), judge("/", limits=limits)) == ("print-view", None)
 
 
 def test_screening_ordinary_links_equals_asking_every_rule():

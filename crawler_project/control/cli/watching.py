@@ -83,7 +83,7 @@ def status_text(now: Status) -> str:
             worker.pages,
             f"{worker.pages_per_second:.1f}",
             f"{worker.downloading} of {worker.slots}",
-            worker.trouble or "running"
+            worker.trouble or worker.notice or "running"
             if worker.alive
             else f"silent for {seconds(worker.silent_seconds)}",
         )

@@ -58,7 +58,8 @@ export function showStatus(status) {
 function showWorkers(workers) {
   const state = (worker) => {
     if (!worker.alive) return pill(`silent for ${duration(worker.silent_seconds)}`, "bad");
-    return worker.trouble ? Object.assign(pill(worker.trouble, "bad"), { title: worker.trouble }) : pill("running", "good");
+    const said = worker.trouble || worker.notice;
+    return said ? Object.assign(pill(said, "bad"), { title: said }) : pill("running", "good");
   };
   const columns = { Name: "", State: "", Downloading: ".number.roomy", Pages: ".number", "A second": ".number" };
   const rows = workers.map((worker) => [

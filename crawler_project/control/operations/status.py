@@ -31,7 +31,8 @@ class WorkerStatus:
     pages: int
     pages_per_second: float
     idle_slot_share: float
-    trouble: str
+    trouble: str  # why it leases nothing
+    notice: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,6 +142,7 @@ def _worker(member: Member) -> WorkerStatus:
         pages_per_second=report.pages_per_second,
         idle_slot_share=report.starved_share,
         trouble=report.trouble,
+        notice=report.notice,
     )
 
 

@@ -19,7 +19,9 @@ if stored[2] ~= ARGV[2] then
   if last and last.id ~= server.id then
     if not (last.durable and server.started) then
       local lease_ms = max(rules.lease_ms, longest_lease_ms)
-      quiet_until = max(quiet_until, min(server.started or now, now) + lease_ms)
+      -- However late the first contact, workers get a moment to repeat their Retry-After answers.
+      local repeated_by = now + min(3000, lease_ms)
+      quiet_until = max(quiet_until, min(server.started or now, now) + lease_ms, repeated_by)
     end
     call('HSET', key.state, 'quiet_until', quiet_until, 'outage_at', now)
   end
