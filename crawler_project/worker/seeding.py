@@ -6,7 +6,7 @@ import asyncio
 import ipaddress
 import itertools
 import logging
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 
 from crawler_project.errors import SetupError
@@ -55,11 +55,12 @@ class SeedLoader:
         self._seeds, self._limits, self._priority = seeds, limits, priority
         self._first_bad: BadSeed | None = None
         self.counts: Counter[str] = Counter()  # "admitted", "known", "bad"
+        self._adding: deque[asyncio.Future[list[str]]] = deque()
         self._batch = self._read_batch()
 
     @property
     def loading(self) -> bool:
-        return bool(self._batch)
+        return bool(self._batch or self._adding)
 
     def no_seed_error(self) -> SetupError:
         cure = "give addresses, or a file of them, as in: -a seeds=https://example.org/"
@@ -68,19 +69,26 @@ class SeedLoader:
         return SetupError(f"This crawl has no seeds yet; {cure}")
 
     async def load(self, frontier: Frontier, most_batches: int | None = None) -> None:
-        for _ in itertools.islice(itertools.count(), most_batches):
-            if not self._batch:
-                break
-            adding = asyncio.ensure_future(frontier.add(self._batch))
-            try:
-                # Three turns of the loop send the batch, so Redis works while the next is read.
-                for _ in range(3):
+        """Redis works on one batch while the next is read, and finds that one waiting."""
+        try:
+            for _ in itertools.islice(itertools.count(), most_batches):
+                if not self._batch:
+                    break
+                self._adding.append(asyncio.ensure_future(frontier.add(self._batch)))
+                if len(self._adding) > 1:
+                    await self._count_oldest()
+                for _ in range(3):  # turns of the loop, which send the batch
                     await asyncio.sleep(0)
-                following = self._read_batch()
-                self.counts.update(await adding)
-            finally:
-                adding.cancel()
-            self._batch = following
+                self._batch = self._read_batch()
+            while self._adding:
+                await self._count_oldest()
+        finally:
+            while self._adding:
+                self._adding.pop().cancel()
+
+    async def _count_oldest(self) -> None:
+        self.counts.update(await self._adding[0])
+        self._adding.popleft()
 
     def _read_batch(self) -> list[Entry]:
         batch: list[Entry] = []

@@ -346,3 +346,19 @@ def test_other_commands_load_none_of_this():
     heavy = {"fastapi", "boto3", "crawler_project.worker.worker"}
     assert not for_any & {"redis", "crawler_project.config", *heavy}
     assert not for_frontier & heavy
+
+
+def test_the_api_steers_and_reads_a_crawl_on_a_cluster(web, crawl, cluster_url):
+    seeds, urls = web.generate(hosts=4, pages=3)
+    crawl.settings["REDIS_URL"] = cluster_url
+    api = Api(crawl)
+    blocked = web.site("blocked.test")
+    blocked.generate(1)
+
+    assert api("PUT", "/admin/blocks/blocked.test", {"reason": "asked"}).status == 204
+    assert api("POST", "/v1/seeds", {"addresses": [*seeds, blocked.url()]}).status == 202
+    crawl.run()
+
+    assert {page["address"] for page in api.pages()} == urls
+    assert blocked.visits == []
+    api.command.interrupt()

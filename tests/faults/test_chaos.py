@@ -40,6 +40,8 @@ def test_the_audit_holds_a_client_to_crawl_delay_and_retry_after(host, status):
     def early(gap_seconds):
         first = Visit(url="", host=host, path="/", started=0, ended=1, status=status, whole=True)
         second = dataclasses.replace(first, started=1 + gap_seconds, ended=9)
-        return len(judge(Sites(1, 2, crawl_delays={"slow.test": 2}), [first, second], {}).violations)
+        return len(
+            judge(Sites(1, 2, crawl_delays={"slow.test": 2}), [first, second], {}).violations
+        )
 
     assert (early(1.9), early(2)) == (1, 0)

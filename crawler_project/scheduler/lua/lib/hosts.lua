@@ -6,6 +6,7 @@
 local DISCOVERY, REVISIT = 'discovery', 'revisit'
 local RANKED, RANKED_HOSTS = { 'fetched', 'errors', 'waiting', 'response_ms' }, 100
 local loaded, figures_before, changed = {}, {}, {}
+local NEW = {} -- the earlier figures of a host that had none
 
 -- Coarse, so that a ranking is rewritten only when a figure moves by a tenth.
 local function magnitude(figure)
@@ -28,7 +29,7 @@ local function edit_host(name)
   local host = find_host(name)
   if not host then
     host = { waiting = 0, due = 0 }
-    loaded[name], figures_before[name] = host, {}
+    loaded[name], figures_before[name] = host, NEW
   end
   changed[name] = host
   return host
@@ -93,16 +94,31 @@ local function place_host(name, host)
   end
 end
 
+-- The magnitude that a newcomer must beat.
+local function bar_of(figure)
+  local last = RANKED_HOSTS - 1
+  return tonumber(call('ZREVRANGE', key.ranks .. figure, last, last, 'WITHSCORES')[2]) or 0
+end
+
 local function save_hosts()
-  local touched = {}
+  local touched, bars = {}, {}
   for name, host in pairs(changed) do
     place_host(name, host)
     write(key.hosts, name, host)
     local before = figures_before[name]
     for i, figure in ipairs(RANKED) do
-      if host[figure] ~= before[i] and magnitude(host[figure]) ~= magnitude(before[i]) then
-        touched[figure] = true
-        call('ZADD', key.ranks .. figure, magnitude(host[figure]), name)
+      if host[figure] ~= before[i] then
+        local size, is_ranked = magnitude(host[figure])
+        if before == NEW then -- a list of seeds brings many, and next to none of them lead
+          bars[figure] = bars[figure] or bar_of(figure)
+          is_ranked = size > bars[figure]
+        else
+          is_ranked = size ~= magnitude(before[i])
+        end
+        if is_ranked then
+          touched[figure] = true
+          call('ZADD', key.ranks .. figure, digits(size), name)
+        end
       end
     end
   end
@@ -142,6 +158,7 @@ local function soonest_ms()
   for _, host in pairs(changed) do
     if not host.lease and host.waiting + host.due > 0 then
       soonest = min(soonest, max((ready_at(host)), host.hold_until or 0))
+      if soonest <= now then break end
     end
   end
   return max(0, soonest - now)

@@ -46,12 +46,18 @@ local function split_bucket()
   if buckets == span * 2 then span = buckets end
 end
 
+-- A URL that was not seen is as a rule marked next.
+local asked, asked_bucket, asked_number
+
 local function is_seen(member)
-  return call('SISMEMBER', locate_seen(member)) == 1
+  asked, asked_bucket, asked_number = member, locate_seen(member)
+  return call('SISMEMBER', asked_bucket, asked_number) == 1
 end
 
 local function mark_seen(member)
-  local added = call('SADD', locate_seen(member))
+  if member ~= asked then asked_bucket, asked_number = locate_seen(member) end
+  asked = nil -- a split may move it
+  local added = call('SADD', asked_bucket, asked_number)
   seen_total = seen_total + added
   if seen_total > buckets * MEAN_BUCKET then split_bucket() end
 end
