@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import time
 from collections import deque
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Self
 from weakref import WeakKeyDictionary
 
-from redis.exceptions import ResponseError
 from scrapy import Request, Spider, signals
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
@@ -40,6 +38,7 @@ from crawler_project.scheduler.lending import Lender
 from crawler_project.scheduler.local_requests import WEB, LocalRequests
 from crawler_project.scheduler.own_requests import own_request
 from crawler_project.scheduler.replacing import judge_replacement
+from crawler_project.scheduler.roll_call import has_vanished
 from crawler_project.scheduler.stored_requests import unpack_request
 from crawler_project.scheduler.stored_values import Unstorable
 from crawler_project.worker.console import Console
@@ -52,8 +51,6 @@ logger = logging.getLogger(__name__)
 # A spider that yields requests faster than Redis takes them waits at this many.
 MOST_UNSENT = 4096
 _REQUESTS_A_TURN = 64
-# Long enough for a slot to move, or for a cluster to find a replica dead at its default pace.
-_JOIN_SECONDS = 30.0
 
 
 class FrontierScheduler(BaseScheduler):
@@ -201,7 +198,7 @@ class FrontierScheduler(BaseScheduler):
         DownloadHandler.cut_downloads(self.crawler)
 
     def fail(self, error: BaseException) -> None:
-        if isinstance(error, ResponseError) and "VANISHED" in str(error):
+        if has_vanished(error):
             self._failure = (
                 "The crawl is gone from Redis: it was reset, or Redis restarted without its data; "
                 "start it again with its seeds."
@@ -245,15 +242,19 @@ class FrontierScheduler(BaseScheduler):
             crawler.signals.connect(self._read_start_urls, signals.engine_started)
 
     async def _open_worker(self, config: Config, assignment: Assignment) -> Worker:
-        give_up_at = time.monotonic() + _JOIN_SECONDS
+        """Sits out a moving slot or a failover. A Redis that is down raises SetupError."""
+        told = False
         while True:
             try:
                 return await Worker.open(
                     config, assignment, self, self._console, self.crawler.stats
                 )
-            except Unavailable:
-                if time.monotonic() > give_up_at:
+            except Unavailable as error:
+                if not self.crawler.crawling:  # Ctrl-C
                     raise
+                if not told:
+                    logger.warning("Redis is in trouble (%s); waiting for it.", error)
+                told = True
                 await asyncio.sleep(0.5)
 
     async def _assignment(self, config: Config) -> Assignment:

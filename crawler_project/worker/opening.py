@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import logging
 import os
@@ -17,6 +18,7 @@ from crawler_project.config import Config
 from crawler_project.fetch.dns import DnsCache
 from crawler_project.pipelines.duplicate_index import DuplicateIndex
 from crawler_project.policy.urls import Normaliser
+from crawler_project.scheduler.connection import Connection
 from crawler_project.scheduler.frontier import Frontier
 from crawler_project.scheduler.log import CrawlLog
 from crawler_project.scheduler.manifest import update_manifest
@@ -34,6 +36,14 @@ _SHARED_SETTINGS = (
     "depth_limit",
     "urllength_limit",
 )
+
+
+async def tell_of_waiting(connection: Connection) -> None:
+    """Joining sits out a moving slot or a missing replica, which should not look like a hang."""
+    await asyncio.sleep(2)
+    while not connection.is_troubled():
+        await asyncio.sleep(1)
+    logger.warning("Redis is in trouble (%s); waiting for it.", connection.trouble)
 
 
 def make_context(

@@ -22,7 +22,7 @@ from crawler_project.scheduler.keys import Keys
 from crawler_project.scheduler.log import Event
 from crawler_project.scheduler.manifest import read_manifest
 from crawler_project.scheduler.messages import Grant
-from crawler_project.scheduler.roll_call import check_for_lost_shards, rest_lost_partitions
+from crawler_project.scheduler.roll_call import check_for_lost_shards, has_vanished, rest_all_hosts
 from crawler_project.scheduler.roster import Report
 from crawler_project.scheduler.server import Server
 from crawler_project.worker.concluding import Conclusion, conclude
@@ -35,7 +35,12 @@ from crawler_project.worker.leasing import Leaser
 from crawler_project.worker.links import LinkFilter, LinkHooks
 from crawler_project.worker.load import Load
 from crawler_project.worker.narrator import Narrator
-from crawler_project.worker.opening import make_context, share_settings, warn_of_neighbours
+from crawler_project.worker.opening import (
+    make_context,
+    share_settings,
+    tell_of_waiting,
+    warn_of_neighbours,
+)
 from crawler_project.worker.reading import Reader
 from crawler_project.worker.seeding import SeedLoader
 from crawler_project.worker.settling import Settler
@@ -104,6 +109,7 @@ class Worker:
         self._downloading: set[Visit] = set()  # from the lease to the release
         self._stop_asked_at: float | None = None
         self._stopped = False
+        self._resting: asyncio.Task[None] | None = None
         frontier.on_work = self.leaser.expect
 
     @classmethod
@@ -119,6 +125,8 @@ class Worker:
         async with contextlib.AsyncExitStack() as undo:
             server = await Server.open(config)
             undo.push_async_callback(server.close)
+            notice = asyncio.create_task(tell_of_waiting(server.connection))
+            undo.callback(notice.cancel)
             await check_for_lost_shards(server.connection, Keys(assignment.crawl), config)
             seeds = assignment.seeds
             if seeds and assignment.needs_seeds and not seeds.loading:
@@ -132,6 +140,7 @@ class Worker:
                 scope=assignment.scope,
                 default_budgets=seeds is not None,
             )
+            notice.cancel()  # the heartbeat takes over
             self = cls(server, frontier, assignment, engine, console, stats)
             undo.push_async_callback(self._shut_down)
             await self._start()
@@ -208,11 +217,8 @@ class Worker:
 
     async def _sign_off(self, *, finished: bool) -> str | None:
         if self.context.tasks.failure.done():
-            # If Redis has come back empty, only we know that this is no new crawl.
-            frontier = self.context.frontier
-            await rest_lost_partitions(
-                frontier.connection, frontier.keys, frontier.config, len(frontier.partitions)
-            )
+            if self._resting:
+                await self._resting
             return None
         self._stopped = True
         await self._heartbeat.beat()
@@ -338,6 +344,8 @@ class Worker:
         return is_away and self._stopping_seconds() > STOP_REDIS_SECONDS
 
     def _on_failure(self, error: BaseException) -> None:
+        if has_vanished(error):
+            self._resting = self.context.tasks.start(rest_all_hosts(self.context.frontier))
         if not isinstance(error, Unavailable):  # which only giving up lets through
             self._engine.fail(error)
 

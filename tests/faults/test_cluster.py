@@ -113,17 +113,13 @@ async def test_a_worker_joins_while_a_slot_is_moving(cluster, web, crawl):
     crawl.settings |= {"REDIS_URL": cluster.url, "FRONTIER_PARTITIONS": 1}
     crawl.settings |= {"CRAWL_NAME": "joining", "FRONTIER_LEASE_SECONDS": 3, "DOWNLOAD_TIMEOUT": 1}
     async with joined(cluster.url, "joining") as frontier:
-        tag = frontier.keys.partition(0)
+        tag = frontier.keys.crawl
     source = cluster.owner(tag)
     target, workers = next(node for node in cluster.primaries() if node is not source), []
 
     def start_and_be_turned_away():
-        with source.client() as client:
-            client.config_resetstat()
-            workers.append(crawl.start(seeds, "-a", "scope=all"))
-            wait_until(
-                lambda: {"errorstat_ASK", "errorstat_TRYAGAIN"} & {*client.info("errorstats")}
-            )
+        workers.append(crawl.start(seeds, "-a", "scope=all"))
+        wait_until(lambda: "waiting for it" in workers[0].output)
 
     cluster.move_slot(tag, target, start_and_be_turned_away)
 

@@ -16,7 +16,7 @@ from crawler_project.items import Position
 from crawler_project.parse.fingerprints import fingerprint
 from crawler_project.pipelines.duplicate_index import DuplicateIndex
 from crawler_project.scheduler.messages import Ack
-from crawler_project.scheduler.roll_call import check_for_lost_shards
+from crawler_project.scheduler.roll_call import check_for_lost_shards, rest_all_hosts
 from crawler_project.scheduler.server import Server
 from crawler_project.testing import made_up_text
 from crawler_project.testing.servers import RedisServer
@@ -45,6 +45,17 @@ async def test_a_worker_says_that_a_shard_came_back_empty_and_its_hosts_wait(red
     async with joined(redis_url, FRONTIER_PARTITIONS=4) as frontier:
         quiet = [(await frontier.survey([n])).quiet_seconds > 0 for n in frontier.partitions]
     assert quiet == [False, False, True, False]
+
+
+async def test_a_shorter_lease_does_not_cut_the_rest_of_lost_hosts(redis_url):
+    async with joined(redis_url, FRONTIER_LEASE_SECONDS=600) as frontier:
+        await seed(frontier, "http://a.test/")
+        await frontier.connection.delete_matching(f"{frontier.keys.partition(0)}*")
+        await rest_all_hosts(frontier)
+        await check_for_lost_shards(frontier.connection, frontier.keys, Config())
+
+    async with joined(redis_url) as frontier:
+        assert (await frontier.survey()).quiet_seconds > 500
 
 
 async def test_partitions_without_their_manifest_are_refused(redis_url):

@@ -46,7 +46,7 @@ def test_workers_stop_cleanly_when_their_supervisor_is_killed(web, crawl):
 def test_after_redis_comes_back_empty_the_next_worker_waits_a_lease(web, crawl, tmp_path):
     seeds, _ = web.generate(hosts=1, pages=1000)
     with RedisServer(tmp_path / "redis") as server, server.client() as client:
-        crawl.settings |= {"REDIS_URL": server.url, "FRONTIER_LEASE_SECONDS": 8}
+        crawl.settings |= {"REDIS_URL": server.url, "FRONTIER_LEASE_SECONDS": 20}
         words = ("frontier", "run", "--workers", 1, "-a", f"seeds={seeds[0]}")
         command = crawl.scrapy(*words, DOWNLOAD_TIMEOUT=2)
         wait_until(web.served)
@@ -57,7 +57,7 @@ def test_after_redis_comes_back_empty_the_next_worker_waits_a_lease(web, crawl, 
         command.interrupt()
 
     again = [visit for visit in web.visits if visit.url.endswith("/robots.txt")][1]
-    assert again.started > emptied + 8
+    assert again.started > emptied + 20
     assert "The crawl is gone from Redis" in command.stderr
 
 
