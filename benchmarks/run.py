@@ -27,7 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("--only", nargs="+", choices=names, default=names, metavar="ROW", help=", ".join(names))
-    add("--repeats", type=int, help="runs of each row (default: 3 of http and polite, else 1)")
+    add("--repeats", type=int, help="runs of each row (default: 3, but 1 of the memory rows)")
     add("--small", action="store_true", help="a small scale, to try the rows out")
     add("--window", type=float, help="seconds for which a crawl is measured (default: 10)")
     add("--memory-pages", type=int, help="where worker-memory ends (default: 200,000)")

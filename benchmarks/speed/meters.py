@@ -5,6 +5,8 @@ from pathlib import Path
 
 import redis
 
+from crawler_project.testing import wait_until
+
 
 def cpu_seconds(pid: int) -> float:
     """User and system time, of all threads and of the children that have ended."""
@@ -26,6 +28,7 @@ def megabytes(pid: int, *, peak: bool = False) -> float:
 
 def redis_bytes(client: redis.Redis) -> int:
     """What Redis has allocated, less its clients' buffers and the scripts' texts."""
+    wait_until(lambda: not client.info("memory")["lazyfree_pending_objects"])
     memory = client.info("memory")
     buffers = sum(int(each["tot-mem"]) for each in client.client_list())
     return memory["used_memory"] - buffers - memory["used_memory_scripts"]

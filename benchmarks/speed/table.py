@@ -25,7 +25,7 @@ class Row:
     measure: Callable[[Options], Figures]
     title: str
     targets: tuple[Target, ...] = ()
-    repeats: int = 1
+    repeats: int = 3
     needs_web: bool = True
 
     @property
@@ -38,7 +38,6 @@ ROWS = (
         crawl_rows.http,
         "Pages a CPU second over HTTP",
         (Target("times the better peer", "at least", 3),),
-        repeats=3,
     ),
     Row(crawl_rows.https, "The same over HTTPS"),
     Row(crawl_rows.large_pages, "The same with 250 KB pages"),
@@ -46,7 +45,6 @@ ROWS = (
         crawl_rows.polite,
         "The politeness limit, at a pause of 1 s",
         (Target("share of the limit", "at least", 95),),
-        repeats=3,
     ),
     Row(
         crawl_rows.hostile,
@@ -83,11 +81,13 @@ ROWS = (
             Target("fetched page", "at most", 600),
             Target("idle host", "at most", 1000),
         ),
+        repeats=1,  # it hardly varies
         needs_web=False,
     ),
     Row(
         crawl_rows.worker_memory,
         "A worker's memory as its pages grow tenfold",
         (Target("growth", "under", 10),),
+        repeats=1,  # a run takes half an hour
     ),
 )
