@@ -105,7 +105,8 @@ async def test_a_frozen_replica_holds_its_master_up_only_until_it_is_found_dead(
             await seed(frontier, "http://a.test/")
             pair(cluster, frontier)[1].freeze()
 
-            assert (await one_lease(frontier)).url == "http://a.test/"
+            await asyncio.wait_for(seed(frontier, "http://b.test/"), 60)
+            assert (await frontier.survey()).waiting == 2
 
 
 async def test_a_worker_joins_while_a_slot_is_moving(cluster, web, crawl):
