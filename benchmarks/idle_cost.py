@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.speed.meters import cpu_seconds
 from crawler_project.testing import Crawl, PracticeWeb, wait_until
 from crawler_project.testing.servers import RedisServer
 
 SECONDS = 20
-
-
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def measure(partitions: int) -> str:

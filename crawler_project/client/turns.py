@@ -178,11 +178,11 @@ class Turns:
             await self.give_back(inner)
             return None
         await self.release(inner, exchange)
-        conclusion = await store_answer(self._frontier, self._normaliser, inner, exchange)
-        if conclusion.hop:
-            await self._frontier.add([conclusion.hop])
-        await self.end(inner, conclusion.outcome, exchange.status)
-        return conclusion.hop.address if conclusion.hop else None
+        answer = await store_answer(self._frontier, self._normaliser, inner, exchange)
+        if answer.hop:
+            await self._frontier.add([answer.hop])
+        await self.end(inner, answer.outcome, exchange.status)
+        return answer.hop.address if answer.hop else None
 
     async def _refusal(self, inner: messages.Lease) -> Outcome | None:
         """In the order in which a worker looks."""

@@ -61,5 +61,5 @@ async def _run_errand(
     scheduler.check_borrowing()
     if visit.exchange and meaning(visit.exchange.status) == "redirect":
         with contextlib.suppress(BadUrl):
-            return location_of(scheduler.worker.context, visit.exchange)
+            return location_of(scheduler.worker.context.normaliser, visit.exchange)
     return None

@@ -53,11 +53,10 @@ class Reader:
             return None
         media = (exchange.header(b"content-type") or b"").decode("latin-1")
         is_html = "html" in media.lower()
-        is_linked_listing = (
-            self._follow_listings and not is_html and looks_like_listing(exchange.body)
-        )
-        if lease.kind == "listing" or lease.seed or is_linked_listing:
-            is_xml_listing = looks_like_listing(exchange.body)
+        was_named = lease.kind == "listing" or lease.seed
+        may_be_listing = was_named or (self._follow_listings and not is_html)
+        is_xml_listing = may_be_listing and looks_like_listing(exchange.body)
+        if was_named or is_xml_listing:
             visit.is_listing = is_xml_listing or (lease.kind == "listing" and not is_html)
             if is_xml_listing or not is_html:
                 await self._read_listing(visit)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import msgpack
 
 from crawler_project.items import Exchange, Outcome
-from crawler_project.policy.urls import Address, BadUrl
+from crawler_project.policy.urls import Address, BadUrl, Normaliser
 from crawler_project.scheduler.messages import Entry, Lease
 from crawler_project.worker.context import Context
 from crawler_project.worker.links import LinkFilter
@@ -55,18 +55,18 @@ class Chain:
         return bytes(msgpack.packb([self.keys, self.cookies, self.is_detour]))
 
 
-def location_of(context: Context, exchange: Exchange) -> Address:
+def location_of(normaliser: Normaliser, exchange: Exchange) -> Address:
     """Raises BadUrl."""
     location = exchange.header(b"location")
     if not location:
         raise BadUrl("it is missing")
-    return context.normaliser.location(location, exchange.url)
+    return normaliser.location(location, exchange.url)
 
 
 def follow_location(context: Context, links: LinkFilter, visit: Visit) -> None:
     assert visit.exchange
     try:
-        target = location_of(context, visit.exchange)
+        target = location_of(context.normaliser, visit.exchange)
     except BadUrl as error:
         visit.skip(Outcome.BAD_REDIRECT, f"the Location cannot be followed: {error}")
         return

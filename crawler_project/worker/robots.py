@@ -14,6 +14,7 @@ from crawler_project.scheduler.frontier import Frontier
 from crawler_project.scheduler.messages import Entry, Lease
 from crawler_project.worker.context import Context
 from crawler_project.worker.links import LinkFilter
+from crawler_project.worker.redirects import location_of
 from crawler_project.worker.visit import Visit
 
 MOST_HOPS = 5  # RFC 9309, 2.3.1.2
@@ -84,10 +85,7 @@ def _origin_of(errand: Lease) -> Address:
 
 def _next_hop(normaliser: Normaliser, errand: Lease, exchange: Exchange) -> Address | None:
     """None where the RFC lets a crawler take the file for missing."""
-    location = exchange.header(b"location")
-    if not location or errand.hops >= MOST_HOPS:
-        return None
     try:
-        return normaliser.location(location, exchange.url)
+        return location_of(normaliser, exchange) if errand.hops < MOST_HOPS else None
     except BadUrl:
         return None

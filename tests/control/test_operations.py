@@ -1,104 +1,38 @@
-"""The operations against Redis Cluster, with the test in the part of the worker."""
+"""Watching and steering a crawl."""
 
 import asyncio
-import functools
-import inspect
-import json
 import re
 import time
 
 import pytest
 from scrapy import Request
-from scrapy.settings import Settings
 from scrapy.utils.request import RequestFingerprinter
 from xxhash import xxh3_64_digest
 
-from crawler_project.control.errors import BadInput, NoCrawl, NotFound
+from crawler_project.control.errors import BadInput, NotFound
 from crawler_project.control.operations import adding, exclusions, hosts, steering
 from crawler_project.control.operations.explain import explain
 from crawler_project.control.operations.log import read_log
 from crawler_project.control.operations.pages import stored_page
 from crawler_project.control.operations.status import status
-from crawler_project.control.session import open_session
-from crawler_project.errors import SetupError
 from crawler_project.items import Outcome
-from crawler_project.parse.robots import digest_robots
 from crawler_project.policy.patterns import patterns_of
 from crawler_project.policy.verdicts import Verdicts
 from crawler_project.scheduler.log import Event
-from crawler_project.scheduler.manifest import list_crawls, update_manifest
-from crawler_project.scheduler.messages import Ack, Entry, PageLinks
+from crawler_project.scheduler.messages import Ack, Entry
 from crawler_project.scheduler.roster import Report
 from crawler_project.scheduler.scripts import PACKAGE, Script
+from tests.control.kit import (
+    all_keys,
+    drain,
+    finish,
+    lease_all,
+    link,
+    on_a_cluster,
+    seeded,
+)
 
 EMPTY_SHA1 = "da39a3ee5e6b4b0d3255bfef95601890afd80709"
-
-
-def settings_for(url, **more):
-    return Settings({"REDIS_URL": url, "POLITENESS_DELAY": 0, "FRONTIER_PARTITIONS": 4, **more})
-
-
-def on_a_cluster(test):
-    """Runs `async def test(session)` with a session on an empty cluster."""
-
-    @functools.wraps(test)
-    def run(cluster_url):
-        async def connected():
-            async with open_session(settings_for(cluster_url)) as session:
-                await test(session)
-
-        asyncio.run(connected())
-
-    run.__signature__ = inspect.signature(run, follow_wrapped=False)
-    return run
-
-
-async def seeded(session, *urls, robots=""):
-    crawl = await session.crawl_or_new()
-    await adding.seed(crawl, adding.read_addresses(crawl, urls), typed=False)
-    for url in urls:
-        file = digest_robots(robots.encode(), "crawler", url)
-        await crawl.frontier.store_robots(crawl.normaliser.exact(url), file)
-    return crawl
-
-
-async def link(crawl, page, urls):
-    source = crawl.normaliser.exact(page)
-    links = [(crawl.normaliser.exact(url), 0.1) for url in urls]
-    domain = crawl.locator.domain(source.host)
-    await crawl.frontier.admit([PageLinks(crawl.locator.reference(source), domain, 1, links)])
-
-
-async def lease_all(crawl):
-    await asyncio.sleep(0.01)  # a release is rounded up to the next millisecond
-    grants = [await crawl.frontier.lease(n, 32) for n in crawl.frontier.partitions]
-    return {lease.url: lease for grant in grants for lease in grant.leases}
-
-
-async def finish(crawl, lease, *, release=None, **ack):
-    await crawl.frontier.release(lease, **(release or {}))
-    await crawl.frontier.ack([Ack(lease=lease, **ack)])
-
-
-async def drain(crawl):
-    urls = []
-    while leases := await lease_all(crawl):
-        urls += leases
-        for lease in leases.values():
-            await finish(crawl, lease)
-    return urls
-
-
-async def all_keys(session):
-    return {key for keys in await session.connection.everywhere("KEYS", "*") for key in keys}
-
-
-@on_a_cluster
-async def test_looking_creates_nothing(session):
-    assert (await status(session)).limit == "no-crawl"
-    with pytest.raises(NoCrawl, match="no crawl 'web'"):
-        await session.crawl()
-    assert await all_keys(session) == set()
 
 
 @on_a_cluster
@@ -347,37 +281,6 @@ async def test_explain_finds_a_spider_s_own_request(session):
 
 
 @on_a_cluster
-async def test_a_crawl_that_lost_its_manifest_takes_no_seeds_and_can_be_reset(session):
-    await seeded(session, "http://a.test/")
-    manifest = session.keys.crawl + "manifest"
-    await session.connection.command(manifest, "DEL", manifest)
-    await list_crawls(session.connection, name="web", remove=True)
-    with pytest.raises(SetupError, match="lost the manifest"):
-        await session.crawl_or_new()
-    await steering.check_resettable(session)
-    await steering.reset(session)
-    assert await all_keys(session) == set()
-    with pytest.raises(NoCrawl):
-        await steering.check_resettable(session)
-
-
-@on_a_cluster
-async def test_reset_refuses_while_a_worker_runs(session):
-    crawl = await seeded(session, "http://a.test/")
-    beat = functools.partial(crawl.roster.beat, "one", revision=0, steer_seconds=1)
-    await beat(Report(1, 0, 0, 0, 0))
-    resetting = asyncio.ensure_future(steering.reset(session))
-    while not resetting.done():
-        await beat(Report(1, 0, 0, 0, 0))
-    with pytest.raises(SetupError, match="1 running worker"):
-        await resetting
-    assert (await status(session)).waiting == 1
-    await beat(Report(1, 0, 0, 0, 0, stopped=True))
-    await steering.reset(session)
-    assert await all_keys(session) == set()
-
-
-@on_a_cluster
 async def test_the_log_is_filtered_and_followed(session):
     crawl = await session.crawl_or_new()
     events = [
@@ -390,57 +293,3 @@ async def test_the_log_is_filtered_and_followed(session):
     await crawl.log.write([Event(at=1, url="http://a.test/", outcome=Outcome.GONE)], {})
     following = await read_log(crawl, after=last.next_after)
     assert following.events == (await read_log(crawl, outcome="gone")).events != []
-
-
-def test_the_crawl_is_chosen_and_reset_leaves_the_others(cluster_url):
-    async def run():
-        async with (
-            open_session(settings_for(cluster_url)) as early,
-            open_session(settings_for(cluster_url, CRAWL_NAME="news")) as news,
-            open_session(settings_for(cluster_url, CRAWL_NAME="news2")) as other,
-        ):
-            await seeded(news, "http://a.test/")
-            assert (await early.crawl()).name == "news"
-            before = await all_keys(news)
-            await seeded(other, "http://a.test/", "http://b.test/")
-            with pytest.raises(SetupError, match=r"several crawls \(news, news2\)"):
-                async with open_session(settings_for(cluster_url)):
-                    pass
-            others = {key for key in await all_keys(news) if key not in before or b"crawls" in key}
-            await steering.reset(news)
-            assert await all_keys(news) == others
-            assert list(await list_crawls(news.connection)) == ["news2"]
-            assert (await status(early)).limit == "no-crawl"
-            assert await drain(await seeded(early, "http://a.test/")) == ["http://a.test/"]
-
-    asyncio.run(run())
-
-
-def test_the_workers_settings_apply_unless_overridden(redis_url):
-    async def run():
-        settings = settings_for(redis_url)
-        async with open_session(settings) as session:
-            await session.crawl_or_new()
-            shared = '{"URL_STRIP_PARAMETERS": ["ref"], "WARC_STORE": "s3://corpus/run"}'
-            await update_manifest(session.connection, session.keys, settings=shared)
-            crawl = await session.crawl()
-            assert (await explain(crawl, "http://a.test/?ref=1")).url == "http://a.test/"
-            assert crawl.archive_settings.store == "s3://corpus/run"
-        settings.set("WARC_STORE", "copy", "cmdline")
-        async with open_session(settings) as session:
-            assert (await session.crawl()).archive_settings.store == "copy"
-
-    asyncio.run(run())
-
-
-def test_the_workers_folder_is_used_once_it_is_there(redis_url, tmp_path):
-    async def run():
-        async with open_session(settings_for(redis_url)) as session:
-            await session.crawl_or_new()
-            shared = json.dumps({"WARC_STORE": str(tmp_path / "mounted")})
-            await update_manifest(session.connection, session.keys, settings=shared)
-            assert (await session.crawl()).archive_settings.store != str(tmp_path / "mounted")
-            (tmp_path / "mounted").mkdir()
-            assert (await session.crawl()).archive_settings.store == str(tmp_path / "mounted")
-
-    asyncio.run(run())

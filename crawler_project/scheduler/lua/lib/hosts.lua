@@ -108,7 +108,7 @@ local function save_hosts()
     local before = figures_before[name]
     for i, figure in ipairs(RANKED) do
       if host[figure] ~= before[i] then
-        local size, is_ranked = magnitude(host[figure])
+        local size, is_ranked = magnitude(host[figure]), false
         if before == NEW then -- a list of seeds brings many, and next to none of them lead
           bars[figure] = bars[figure] or bar_of(figure)
           is_ranked = size > bars[figure]

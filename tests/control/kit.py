@@ -1,0 +1,71 @@
+"""Sessions on Redis Cluster, with the test in the part of the worker."""
+
+import asyncio
+import functools
+import inspect
+
+from scrapy.settings import Settings
+
+from crawler_project.control.operations import adding
+from crawler_project.control.session import open_session
+from crawler_project.parse.robots import digest_robots
+from crawler_project.scheduler.messages import Ack, PageLinks
+
+
+def settings_for(url, **more):
+    return Settings({"REDIS_URL": url, "POLITENESS_DELAY": 0, "FRONTIER_PARTITIONS": 4, **more})
+
+
+def on_a_cluster(test):
+    """Runs `async def test(session)` with a session on an empty cluster."""
+
+    @functools.wraps(test)
+    def run(cluster_url):
+        async def connected():
+            async with open_session(settings_for(cluster_url)) as session:
+                await test(session)
+
+        asyncio.run(connected())
+
+    run.__signature__ = inspect.signature(run, follow_wrapped=False)
+    return run
+
+
+async def seeded(session, *urls, robots=""):
+    crawl = await session.crawl_or_new()
+    await adding.seed(crawl, adding.read_addresses(crawl, urls), typed=False)
+    for url in urls:
+        file = digest_robots(robots.encode(), "crawler", url)
+        await crawl.frontier.store_robots(crawl.normaliser.exact(url), file)
+    return crawl
+
+
+async def link(crawl, page, urls):
+    source = crawl.normaliser.exact(page)
+    links = [(crawl.normaliser.exact(url), 0.1) for url in urls]
+    domain = crawl.locator.domain(source.host)
+    await crawl.frontier.admit([PageLinks(crawl.locator.reference(source), domain, 1, links)])
+
+
+async def lease_all(crawl):
+    await asyncio.sleep(0.01)  # a release is rounded up to the next millisecond
+    grants = [await crawl.frontier.lease(n, 32) for n in crawl.frontier.partitions]
+    return {lease.url: lease for grant in grants for lease in grant.leases}
+
+
+async def finish(crawl, lease, *, release=None, **ack):
+    await crawl.frontier.release(lease, **(release or {}))
+    await crawl.frontier.ack([Ack(lease=lease, **ack)])
+
+
+async def drain(crawl):
+    urls = []
+    while leases := await lease_all(crawl):
+        urls += leases
+        for lease in leases.values():
+            await finish(crawl, lease)
+    return urls
+
+
+async def all_keys(session):
+    return {key for keys in await session.connection.everywhere("KEYS", "*") for key in keys}
