@@ -236,6 +236,7 @@ class FrontierScheduler(BaseScheduler):
         self._hook.when_requested(self._on_request)
         crawler.signals.connect(self._on_error, signals.spider_error)
         crawler.signals.connect(self._on_error, signals.item_error)
+        logging.getLogger("scrapy.core.scraper").addFilter(_is_no_outage)
         crawler.signals.connect(self.worker.leaser.poke, signals.engine_started)
         if config.redis_url and (assignment.seeds or is_redis_spider(spider)):
             self._start_urls = start_urls.StartUrls(spider, self.worker, self._schedule)
@@ -327,3 +328,8 @@ class FrontierScheduler(BaseScheduler):
             visit.go_back()
         elif visit and not visit.written:
             visit.skip(Outcome.PROCESSING_ERROR, repr(failure.value))
+
+
+def _is_no_outage(record: logging.LogRecord) -> bool:
+    """A page that meets an outage only goes back, and the heartbeat tells of the outage."""
+    return not (record.exc_info and isinstance(record.exc_info[1], Unavailable))

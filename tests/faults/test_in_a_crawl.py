@@ -25,6 +25,17 @@ def free_bytes(spool):
 
 Spool.free_bytes = free_bytes
 """
+OUTAGE_ONCE = """
+from crawler_project.scheduler.connection import Unavailable
+
+class Once:
+    outages = [Unavailable("no answer in time")]
+
+    def process_item(self, item):
+        if self.outages:
+            raise self.outages.pop()
+        return item
+"""
 
 
 @pytest.fixture
@@ -112,3 +123,13 @@ def test_with_s3_away_the_crawl_pauses_before_the_disk_fills_and_can_stop(web, c
     files = [client.get_object(Bucket=bucket, Key=n)["Body"].read() for n in names if ".warc" in n]
     assert archived_pages(record for file in files for record in read_warc(file)) == urls
     assert set(web.served().values()) == {1}
+
+
+def test_a_page_that_meets_an_outage_in_a_pipeline_goes_back_without_a_traceback(web, crawl):
+    seeds, urls = web.generate(hosts=1, pages=1)
+    (crawl.folder / "outage.py").write_text(OUTAGE_ONCE)
+
+    worker = crawl.run(seeds, ITEM_PIPELINES='{"outage.Once": -15}')
+
+    assert (crawl.archived(), list(web.served().values())) == (urls, [2])
+    assert "Traceback" not in worker.output
