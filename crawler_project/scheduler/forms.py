@@ -8,7 +8,10 @@ from urllib.parse import parse_qsl, quote
 
 from scrapy import FormRequest, Request
 
-from crawler_project.policy.masking import login_fields
+from crawler_project.policy.masking import login_fields, mask_url
+from crawler_project.policy.urls import Url, exact_address
+from crawler_project.values import changed
+from crawler_project.worker.fetch.fetch import Fetch
 from crawler_project.worker.masked_log import hide_for_a_while
 
 _META_KEY = "_password_fields"  # in `meta`, since another worker may send the request
@@ -51,9 +54,29 @@ def _is_link(name: str, value: str, page: bytes) -> bool:
 def hide_passwords(request: Request) -> None:
     """From this process's log."""
     if names := request.meta.get(_META_KEY):
-        for name, value in parse_qsl(form_of(request)):
-            if name in names:
-                hide_for_a_while(value)
+        for field in form_of(request).split("&"):
+            for name, value in parse_qsl(field):
+                if name in names:
+                    hide_for_a_while(value, field)
+
+
+def queued_address(request: Request) -> Url:
+    """Commands show it, and cannot know the page. Only the stored request has the password."""
+    names = request.meta.get(_META_KEY)
+    return exact_address(mask_url(request.url, names) if names else request.url)
+
+
+def restore_address(fetch: Fetch, request: Request) -> None:
+    """robots.txt and exclusions must judge the URL that is sent, and not the queued one."""
+    if request.meta.get(_META_KEY):
+        lease = changed(fetch.lease, address=exact_address(request.url))
+        fetch.results = changed(fetch.results, lease=lease)
+
+
+def mask_referer(request: Request, parent: Request) -> None:
+    """It may go to another host, or be archived by a worker that never saw the password."""
+    if (names := parent.meta.get(_META_KEY)) and (referer := request.headers.get(b"Referer")):
+        request.headers[b"Referer"] = mask_url(referer.decode("latin-1"), names).encode("latin-1")
 
 
 def secret_fields(request: Request) -> tuple[str, ...]:

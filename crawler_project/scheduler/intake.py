@@ -14,7 +14,8 @@ from crawler_project.frontier.messages import Entry, UrlLease
 from crawler_project.policy import shapes
 from crawler_project.policy.importance import SEED_IMPORTANCE
 from crawler_project.policy.priority import importance_factor
-from crawler_project.policy.urls import BadUrl, Normaliser, exact_address, stored_address
+from crawler_project.policy.urls import BadUrl, Normaliser, stored_address
+from crawler_project.scheduler.forms import queued_address
 from crawler_project.worker.process.seeding import seed_entry
 
 START = b"start"  # the identity of `start()` as a source
@@ -53,7 +54,7 @@ class Intake:
         """Without its payload. Raises BadUrl."""
         if self._is_link(request):
             return self.page_entry(request, source)
-        address = exact_address(request.url)
+        address = queued_address(request)
         parent = source.parent if source else None
         is_start = source is not None and parent is None
         return Entry(

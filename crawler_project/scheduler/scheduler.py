@@ -152,6 +152,7 @@ class FrontierScheduler(Component, BaseScheduler):
         """The fetch is finished when the engine is done with the request."""
         leased = self._leased[request] = LeasedRequest(fetch, request.url)
         forms.hide_passwords(request)
+        forms.restore_address(fetch, request)
         return leased
 
     def leased(self, request: Request | None) -> LeasedRequest | None:
@@ -309,6 +310,8 @@ class FrontierScheduler(Component, BaseScheduler):
         source = leased.source if leased else self._refused.get(parent) if parent else None
         if leased and forms.form_of(request) and (exchange := leased.fetch.results.exchange):
             forms.mark_passwords(request, leased.password_inputs, exchange.body)
+        if parent:
+            forms.mask_referer(request, parent)
         await self.make_room()
         self._schedule(request, source)
 

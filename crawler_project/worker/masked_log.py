@@ -24,9 +24,9 @@ class _MaskedRecord(logging.LogRecord):
         return mask_text(super().getMessage(), _secrets)
 
 
-def hide(secret: str) -> list[str]:
+def hide(secret: str, min_characters: int = _MIN_CHARACTERS) -> list[str]:
     """Also as a URL or a form would spell it. Returns the spellings that it has added."""
-    if len(secret) < _MIN_CHARACTERS or secret in _secrets:
+    if len(secret) < min_characters or secret in _secrets:
         return []
     data = secret.encode(errors="surrogateescape")
     added = list({secret, quote(data), quote(data, safe=""), quote_plus(data)} - set(_secrets))
@@ -35,9 +35,9 @@ def hide(secret: str) -> list[str]:
     return added
 
 
-def hide_for_a_while(secret: str) -> None:
-    """For a form's values, of which a site can make any number."""
-    _of_forms.extend(hide(secret))
+def hide_for_a_while(value: str, field: str) -> None:
+    """For forms, of which a site can make any number. A short value goes with its `name=`."""
+    _of_forms.extend(hide(value if len(value) >= _MIN_CHARACTERS else field, 1))
     while len(_of_forms) > _MAX_OF_FORMS:
         _secrets.remove(_of_forms.popleft())
 

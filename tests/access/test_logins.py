@@ -134,6 +134,7 @@ class Members(scrapy.Spider):
         form = {"user": "ann", "x1": "inQuery1"}
         yield scrapy.FormRequest(self.home + "get", formdata=form, method="GET", callback=self.on)
         yield scrapy.Request(self.home + "get?x2=inQuery2", self.on)
+        yield scrapy.Request(self.home + "get?x2=forbidden", self.on)
 
     def on(self, response):
         yield response.follow("/after", self.end, dont_filter=True)
@@ -150,6 +151,7 @@ def test_an_ordinary_spider_with_a_handler_of_its_own(web, crawl, redis_url):
     site, other = web.site(web.new_address()), web.site("other.test", tls=True)
     site["/"] = faults.fail_first(1, faults.status(503), Answer("<input name=x2 type=password>"))
     site["/get?user=ann&x1=inQuery1"] = site["/get?x2=inQuery2"] = site["/after"] = Answer("in")
+    site.robots("User-agent: *\nDisallow: /get?x2=forbidden")
     onward = {"Location": other.page("/"), "Set-Cookie": "a=c00kie"}
     site["/enter"] = Answer(status=302, headers=onward)
     (crawl.folder / "members.py").write_text(SPIDER)
@@ -172,10 +174,11 @@ def test_an_ordinary_spider_with_a_handler_of_its_own(web, crawl, redis_url):
     assert not has_secret(kept) and "f0rmWord" not in kept and "everywhere" not in kept
     shown = all_that_is_kept(crawl) + str(read_log(redis_url, "members"))
     crawl.settings["REDIS_URL"] = redis_url
-    explained = with_crawl(
-        crawl, lambda found: explain(found, site.url("/get?user=ann&x1=inQuery1"))
-    )
-    assert (explained.url, explained.state) == (site.url("/get?user=ann&x1=***"), "done")
+    for query in ("user=ann&x1=inQuery1", "x2=inQuery2"):
+        url = site.url(f"/get?{query}")
+        explained = with_crawl(crawl, lambda found, url=url: explain(found, url))
+        assert (explained.url, explained.state) == (url[: -len("inQuery1")] + "***", "done")
+    assert "/get?x2=forbidden" not in site.paths()
     assert site.paths().count("/after") == 2 and "inQuery" not in shown
     assert "GET /get?user=ann&x1=*** HTTP" in shown and "GET /get?x2=*** HTTP" in shown
 

@@ -134,7 +134,17 @@ def test_a_link_that_shares_a_name_with_a_login_box_keeps_its_value():
     assert marked(FormRequest("http://a.test/", formdata={"p": "123"})) == ("p",)
 
 
+def test_a_password_input_of_any_length_is_not_queued_logged_or_passed_on():
+    page, url = b"<input type=password name=x7>", "http://a.test/get?q=1&x7=t1ny"
+    form, after = Request(url), Request("http://b.test/", headers={"Referer": url})
+    forms.mark_passwords(form, forms.password_inputs(page), page)
+    forms.mask_referer(after, form)
+    assert form.url == url and "t1ny" not in masked_log.masked(f"Crawled {form}")
+    shown = forms.queued_address(form).url, after.headers["Referer"].decode()
+    assert shown == ("http://a.test/get?q=1&x7=***",) * 2
+
+
 def test_a_site_cannot_make_the_secrets_pile_up():
     for number in range(1000):
-        masked_log.hide_for_a_while(f"prefilled-{number:04}")
+        masked_log.hide_for_a_while(value := f"prefilled-{number:04}", f"p={value}")
     assert masked_log.masked("prefilled-0000 prefilled-0999") == "prefilled-0000 ***"

@@ -17,6 +17,7 @@ from crawler_project.frontier.frontier import RedisFrontier
 from crawler_project.frontier.locator import full_url
 from crawler_project.frontier.operator import script
 from crawler_project.frontier.shard_check import has_vanished
+from crawler_project.policy.masking import mask_text
 
 _EXAMPLES = 5
 _QUEUES_AT_ONCE = 16
@@ -48,7 +49,7 @@ class Findings:
     def problem(self, rule: str, example: str) -> None:
         self.broken[rule] = self.broken.get(rule, 0) + 1
         if self.broken[rule] <= _EXAMPLES:
-            self.examples.setdefault(rule, []).append(example)
+            self.examples.setdefault(rule, []).append(mask_text(example))
 
 
 OnCaptures = Callable[[list[CaptureRef]], Awaitable[None]]
