@@ -10,6 +10,8 @@ from typing import Literal, get_args
 
 from crawler_project.frontier import PACKAGE
 from crawler_project.frontier.frontier import RedisFrontier
+from crawler_project.policy.patterns import as_exclusion
+from crawler_project.policy.urls import Url
 from crawler_project.redis_io.scripts import Script
 
 Cause = Literal[
@@ -50,6 +52,7 @@ class Cost:
     cause: Cause
     host: str
     pattern: str | None  # None for the whole host
+    where: str  # both, as shown. For duplicates with any port, and as `exclude` takes it
     pages: int  # links, for `nofollow`. Beyond MAX_KEPT hosts and patterns, a lower bound
     undo: str  # a command, quoted for a POSIX shell, or a setting
 
@@ -80,9 +83,22 @@ async def forget_closed(frontier: RedisFrontier, is_freed: Callable[[str], bool]
         await run(_COSTS, tag, {"cause": "closed", "forget": members})
 
 
+def cost_member(cause: Cause, address: Url, pattern: str) -> str:
+    """What a cost is counted under: the host, any pattern, and for duplicates an unusual port."""
+    has_port = cause == "duplicate" and address.origin.endswith(f":{address.port}")
+    return f"{address.host} {pattern}" + (f" {address.port}" if has_port else "")
+
+
 def _cost(cause: Cause, member: str, pages: int) -> Cost:
     host, _, pattern = member.partition(" ")
+    where = host + pattern
+    if cause == "duplicate":
+        pattern, _, port = pattern.partition(" ")
+        site = (f"[{host}]" if ":" in host else host) + (port and f":{port}")
+        where = site + as_exclusion(pattern)
     # A host's name may begin as an option does.
     argument = ("-- " if host.startswith("-") else "") + shlex.quote(host)
     undo = _UNDO[cause].format(host=argument)
-    return Cost(cause=cause, host=host, pattern=pattern or None, pages=pages, undo=undo)
+    return Cost(
+        cause=cause, host=host, pattern=pattern or None, where=where, pages=pages, undo=undo
+    )

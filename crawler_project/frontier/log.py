@@ -10,15 +10,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from crawler_project.frontier import PACKAGE
-from crawler_project.frontier.costs import MAX_KEPT, Cause
+from crawler_project.frontier.costs import MAX_KEPT, Cause, cost_member
 from crawler_project.items import Outcome, Position
-from crawler_project.policy.patterns import patterns_of
+from crawler_project.policy.patterns import ordered_shape
 from crawler_project.policy.urls import exact_address
 from crawler_project.redis_io.connection import RedisConnection
 from crawler_project.redis_io.keys import Keys
 from crawler_project.redis_io.scripts import Script
 
 _EVENTS_A_CALL = 500
+MAX_GONE = 10  # pages of a run that are kept by name, for its summary
 _LOG = Script(PACKAGE, "log")
 _READ = Script(PACKAGE, "read_log")
 
@@ -43,6 +44,9 @@ class Event:
     selector_missed: bool | None = None  # PAGE_CONTENT matched nothing
     cut_short: bool | None = None  # the page was parsed only in part
     refuses_purpose: bool | None = None  # and did not at its last visit
+    was_copy: bool | None = None  # at its last visit too
+    freed_from: Cause | None = None  # that held for its last visit, and holds no more
+    gone: str | None = None  # the reason, if this visit has withdrawn the page
     fetch_id: str | None = None
     attempt: int = 1
     worker: str | None = None
@@ -55,6 +59,10 @@ class Event:
 
     def costs(self) -> Iterator[tuple[Cause, str, int]]:
         """The cause, the pattern if there is one, and the pages. A page counts on one visit."""
+        if self.duplicate_of and not self.was_copy:
+            yield "duplicate", self._shape(), 1
+        if cause := self.freed_from:
+            yield cause, self._shape() if cause == "duplicate" else "", -1
         if self.outcome is Outcome.TRAP_CLOSED:
             yield "closed", self.detail or "", 1
         if self.outcome is Outcome.CHALLENGE and self.attempt == 1:
@@ -66,8 +74,6 @@ class Event:
             yield "purpose", "", 1
         if self.changed is not None:
             return
-        if self.outcome is Outcome.DUPLICATE:
-            yield "duplicate", patterns_of(exact_address(self.url).path).shape, 1
         if self.nofollow:
             yield "nofollow", "", self.nofollow
         if self.needs_javascript and not is_cut:
@@ -77,6 +83,9 @@ class Event:
         if self.cut_short:
             yield "cut-short", "", 1
 
+    def _shape(self) -> str:
+        return ordered_shape(exact_address(self.url).path)
+
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -85,7 +94,14 @@ class CrawlLog:
     def __init__(self, connection: RedisConnection, keys: Keys, max_events: int) -> None:
         self._connection, self._tag, self._max_events = connection, keys.crawl, max_events
 
-    async def write(self, events: Sequence[Event], totals: Mapping[str, int]) -> None:
+    async def write(
+        self,
+        events: Sequence[Event],
+        totals: Mapping[str, int],
+        gone: Sequence[tuple[str, str]] = (),
+    ) -> None:
+        """`gone`: the pages that were withdrawn without an attempt, each with its reason."""
+        gone = [*gone, *((event.url, event.gone) for event in events if event.gone)][:MAX_GONE]
         for start in range(0, max(len(events), 1), _EVENTS_A_CALL):
             some = events[start : start + _EVENTS_A_CALL]
             argument = {
@@ -93,6 +109,8 @@ class CrawlLog:
                 "events": [event.as_json() for event in some],
                 "totals": {} if start else dict(totals),
                 "costs": _summed_costs(some),
+                "gone": gone,
+                "max_gone": MAX_GONE,
                 "max_costs": MAX_KEPT,
                 "max_events": self._max_events,
             }
@@ -133,5 +151,5 @@ def _summed_costs(events: Sequence[Event]) -> list[tuple[Cause, str, int]]:
     sums: Counter[tuple[Cause, str]] = Counter()
     for event in events:
         for cause, pattern, pages in event.costs():
-            sums[cause, f"{exact_address(event.url).host} {pattern}"] += pages
+            sums[cause, cost_member(cause, exact_address(event.url), pattern)] += pages
     return [(cause, member, pages) for (cause, member), pages in sums.items()]

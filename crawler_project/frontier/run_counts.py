@@ -18,6 +18,7 @@ from crawler_project.policy.run_verdict import Verdict
 from crawler_project.redis_io.scripts import Script
 
 _COUNTS = Script(PACKAGE, "runs/counts")
+_VISITS = ("fetched", "revisited")
 
 
 class RunCounts:
@@ -39,6 +40,15 @@ class RunCounts:
         counts = await self._of_crawl(survey) - self._baseline
         return counts + Counter({f"left/{cause}": urls for cause, urls in survey.left.items()})
 
+    def visits(self, survey: Survey) -> int:
+        """After `begin`. The first visits and revisits that have ended in this run."""
+        return max(0, sum(survey.counts.get(name, 0) - self._baseline[name] for name in _VISITS))
+
+    async def gone_pages(self) -> dict[str, str]:
+        """The first few that the run has withdrawn, each with the reason."""
+        words = [word.decode() for word in (await self._call())[b"gone"]]
+        return dict(sorted(zip(words[::2], words[1::2], strict=True)))
+
     async def end(self, verdict: Verdict) -> None:
         await self._call(verdict=json.dumps(asdict(verdict)))
 
@@ -57,4 +67,4 @@ class RunCounts:
 
 
 def _only_grows(name: str) -> bool:
-    return "/" in name and not name.startswith("parked-")
+    return name in _VISITS or ("/" in name and not name.startswith("parked-"))

@@ -18,6 +18,7 @@ _NUMBER = re.compile(r"(?<![a-zA-Z])-?\d+(?:[-_.:]\d+)*|\d+")
 _ESCAPES = re.compile(r"(?:%[0-9a-fA-F]{2})+")
 _LONG_RUN = re.compile(r"[a-zA-Z0-9]{12,}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}")
 _NUMBERED_NAME = re.compile(r"[a-zA-Z]*[-_]?#(?:\.\w{1,5})?")
+_WILDCARDS = re.compile(rf"(?:[#*]|{re.escape(TOKEN)})+")
 _WORD = re.compile(r"[a-zA-Z_]{1,16}(?:\.\w{1,5})?")
 
 
@@ -62,6 +63,25 @@ def patterns_of(path_and_query: str) -> Patterns:
     return Patterns(
         shape[:MAX_CHARACTERS], _tidy(sessions), _tidy([*sessions, *narrow, shape]), _tidy(wide)
     )
+
+
+def ordered_shape(path_and_query: str) -> str:
+    """Its shape, with the names of the parameters in the URL's own order."""
+    page, mark, _ = patterns_of(path_and_query).shape.partition("?")
+    parameters = path_and_query.partition("?")[2].split("&")[:MAX_PARAMETERS] if mark else []
+    names = dict.fromkeys(patterns_of(f"/?{each}").shape[2:] for each in parameters)
+    return f"{page}{mark}{'&'.join(names)}"[:MAX_CHARACTERS]
+
+
+def as_exclusion(shape: str) -> str:
+    """An `ordered_shape` as an operator would type it: `*` is anything, and `$` the end."""
+    is_cut = len(shape) >= MAX_CHARACTERS
+    page, mark, query = shape.partition("?")
+    names = [name if name in ("", "*") else f"{name}=*" for name in query.split("&")]
+    if is_cut and mark:
+        names[-1] = "*"
+    text = _WILDCARDS.sub("*", page + mark + "&".join(names))
+    return text if is_cut or text.endswith("*") else f"{text}$"
 
 
 def without_session(path_and_query: str, pattern: str) -> str:

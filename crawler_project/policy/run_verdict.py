@@ -36,6 +36,7 @@ class Run:
     ignores_robots: bool = False  # the project sets ROBOTSTXT_OBEY = False
     has_ended: bool = True  # false after a stop: what waits is then for the same command
     has_closed_itself: bool = False  # by CloseSpider: what waits is not wanted
+    is_temporary: bool = False  # its data is removed as it ends, so no run follows
 
 
 @dataclass(frozen=True)
@@ -217,10 +218,7 @@ def judge_run(counts: Mapping[str, int], run: Run) -> Verdict:
         rare = [name for name in (*_CUT_ADDRESSES, *_CUT_LINKS) if name in short]
         classes[Class.CHOICE] |= {name: short.pop(name) for name in rare}
     noted = {name: counts[name] for name in _NOTED_WORDS if counts.get(name, 0) > 0}
-    whole = "nearly whole" if noted else "whole"
-    state = "short" if short else whole if run.has_ended else f"{whole} so far"
-    sums = [f"{_sums(some)} {_LABELS[each]}" for each, some in classes.items() if some]
-    lines = [f"{state}: {'; '.join(sums) or 'nothing to do'}"]
+    lines = [_headline("short" if short else "nearly whole" if noted else "whole", classes, run)]
     for name, number in (short | noted).items():
         family, _, cause = name.partition("/")
         words = (_SHORT_WORDS | _NOTED_WORDS).get(name)
@@ -230,6 +228,17 @@ def judge_run(counts: Mapping[str, int], run: Run) -> Verdict:
         {} if run.is_ordinary else {each: counts.get(f"change/{each}", 0) for each in _CHANGES}
     )
     return Verdict(classes, lines, is_short=bool(short) and run.has_ended, changes=changes)
+
+
+def _headline(state: str, classes: Mapping[Class, Mapping[str, int]], run: Run) -> str:
+    groups = {_LABELS[each]: some for each, some in classes.items()}
+    if not run.has_ended:  # then the URLs that are left are only put off
+        state, chosen = f"stopped, {state} so far", classes[Class.CHOICE]
+        left = {name: n for name, n in chosen.items() if name.startswith("left/")}
+        groups[_LABELS[Class.CHOICE]] = {name: n for name, n in chosen.items() if name not in left}
+        groups["not fetched" if run.is_temporary else "waiting for the next run"] = left
+    sums = [f"{_sums(some)} {label}" for label, some in groups.items() if some]
+    return f"{state}: {'; '.join(sums) or 'nothing to do'}"
 
 
 def class_of(name: str, run: Run) -> Class:

@@ -1,7 +1,9 @@
 """Costs and the trap switch, on a real Redis with no crawl running."""
 
+import re
 import shlex
 
+from crawler_project.control.operations.patterns import read_pattern
 from crawler_project.frontier.costs import MAX_KEPT, leading_costs
 from crawler_project.frontier.log import CrawlLog, Event
 from crawler_project.frontier.operator.hosts import HostRules, set_host_rules
@@ -18,8 +20,25 @@ def write(frontier, events):
     return frontier.run(leading_costs(frontier.frontier))
 
 
-def copy_on(host, **rest):
-    return Event(at=0, url=f"http://{host}/item/7", outcome=Outcome.DUPLICATE, **rest)
+def copy_on(host, path="/item/7", **rest):
+    return Event(
+        at=0, url=f"http://{host}{path}", outcome=Outcome.DUPLICATE, duplicate_of="/", **rest
+    )
+
+
+def test_duplicates_are_named_by_a_pattern_that_exclude_takes(frontier):
+    places = {
+        "a.test:8000/item/7": "a.test:8000/item/*",
+        "a.test/": "a.test/$",
+        "a.test/2024/05/post/": "a.test/*/*/*/$",
+        "a.test/list?size=9&colour=red": "a.test/list?size=*&colour=*",
+        "a.test/s/0a1b2c3d4e5f6a7b/page-2.html": "a.test/s/*/page-*.html$",
+        "[::1]:81/x?y": "[::1]:81/x?*",
+    }
+    costs = write(frontier, [copy_on(url, "") for url in places])
+    assert {cost.where for cost in costs} == set(places.values())
+    for url, pattern in places.items():
+        assert re.match(read_pattern(pattern).expression, f"http://{url}")
 
 
 def test_costs_stay_bounded_and_a_late_costly_host_still_comes_first(frontier):
@@ -27,7 +46,7 @@ def test_costs_stay_bounded_and_a_late_costly_host_still_comes_first(frontier):
     for turn in range(20):
         others = [copy_on(f"h{turn}-{n}.test") for n in range(40)]
         costs = write(
-            frontier, [copy_on("late.test"), copy_on("late.test", changed=False), *others]
+            frontier, [copy_on("late.test"), copy_on("late.test", was_copy=True), *others]
         )
     assert (costs[0].host, costs[0].pattern, costs[0].pages) == ("late.test", "/item/#", 20)
     assert all(cost.pages <= 3 for cost in costs[1:])

@@ -1,5 +1,6 @@
 """A copy of a site that is rechecked, or crawled anew, says what changed and equals the site."""
 
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -49,7 +50,12 @@ def test_a_recheck_hands_on_what_changed_and_says_so(tmp_path_factory):
         site["/menu"] = article("menu", menu="/same")
         site["/gone"] = faults.status(404)
         site.robots("User-agent: *\nDisallow: /hidden")
-        second = night(crawl, [site.url()], "-a", "recheck=true")
+        slowly = {"CRAWL_PROGRESS_SECONDS": 0.1, "POLITENESS_DELAY": 0.1}
+        second = night(crawl, [site.url()], "-a", "recheck=true", **slowly)
+        so_far = re.findall(r"(\d+) pages?, [\d.]+/s", second.output)
+        assert 0 < max(map(int, so_far)) <= 10
+        assert f"{site.url('/gone')} (not-found)\n" in second.output
+        assert f"{site.url('/hidden')} (robots-denied)\n" in second.output
         changes = {"/text": "changed", "/cut": "changed", "/get": "changed", "/fresh": "new"}
         assert {url: item["change"] for url, item in second.items.items()} == {
             site.url(path): change for path, change in changes.items()
@@ -65,6 +71,25 @@ def test_a_recheck_hands_on_what_changed_and_says_so(tmp_path_factory):
         menu = latest[site.url("/menu")]
         assert menu["links"] == [site.url("/same")]
         assert menu["fetch_id"] == first.items[site.url("/menu")]["fetch_id"]
+
+
+def test_withheld_counts_the_pages_that_are_copies_now(tmp_path_factory):
+    with own_crawl(tmp_path_factory) as own:
+        crawl, site = own.crawl, own.web.site("copies.test")
+        paths = [f"/item/{n}" for n in range(5)]
+        site.page("/", paths)
+        for path in paths:
+            site[path] = article("one")
+        assert "4 pages not handed on, as duplicates" in night(crawl, [site.url()]).output
+
+        changed, gone, *_ = (e["url"][-7:] for e in own.events() if "duplicate_of" in e)
+        site[changed], site[gone] = article("other"), faults.status(404)
+        second = night(crawl, [site.url()], "-a", "recheck=true").output
+        assert f"2 pages not handed on, as duplicates: {site.url('/item/*')[7:]}\n" in second
+
+        third = night(crawl, [site.url()], "-a", "recheck=true", DEDUPE_MODE="off")
+        assert len(third.items) == 2
+        assert "Withheld" not in third.output and "Gone" not in third.output
 
 
 @pytest.mark.parametrize("way", ["reset", "fresh"])
@@ -87,6 +112,7 @@ def test_a_crawl_made_anew_withdraws_what_it_has_searched_for_in_vain(tmp_path_f
         kept = site.url("/kept")
         assert after.items[kept]["fetch_id"] != before.items[kept]["fetch_id"]
         assert "2 new, 0 changed, 4 gone" in after.output
+        assert f"{site.url('/child')} (not-in-crawl)\n" in after.output
         assert "2 pages of the earlier crawl neither found nor withdrawn" in after.output
 
         site.page("/hub")

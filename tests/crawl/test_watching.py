@@ -33,8 +33,10 @@ def survey(counts, **figures):
     ],
 )
 def test_the_progress_line(figures, starved, ending):
-    counts = {"fetched": 1200, "waiting": 1000, "parked-urls/errors": 100}
-    line = progress_line(survey(counts, **figures), 10, starved=starved, trouble="", seeds=None)
+    counts = {"fetched": 5000, "waiting": 1000, "parked-urls/errors": 100}
+    line = progress_line(
+        survey(counts, **figures), 1200, 10, starved=starved, trouble="", seeds=None
+    )
     assert line == f"1,200 pages, 10.0/s, 1,000 waiting, {ending}"
 
 

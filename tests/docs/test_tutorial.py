@@ -59,7 +59,8 @@ def test_the_tutorial_does_what_it_says(crawl):
         assert "Drafts" not in row["text"] + row["markdown"]
 
     (crawl.folder / "soups.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
-    start(subclass).succeed()
+    refused = re.search(r"`Refused (.*?)`", page)[1]
+    assert f"Refused   {refused}" in start(subclass).succeed().output
     soups = list(csv.DictReader((crawl.folder / "soups.csv").read_text().splitlines()))
     assert len(soups) == 5
     assert {"recipe": "Leek soup", "ingredients": "leek,stock"} in soups

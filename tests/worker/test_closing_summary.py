@@ -23,6 +23,16 @@ def test_a_job_that_closes_itself_counts_what_is_left_once_and_gets_no_advice():
     ]
 
 
+def test_after_a_stop_the_verdict_says_that_the_rest_waits():
+    counts = {"ended/fetched": 2, "refused/deny": 1, "left/waiting": 3, "left/errors": 1}
+    assert judge_run(counts, Run(is_ordinary=False, has_ended=False)).lines == [
+        "stopped, whole so far: 2 requests delivered; 1 link left out by a choice or a named "
+        "guess; 4 URLs waiting for the next run"
+    ]
+    removed = Run(is_ordinary=False, has_ended=False, is_temporary=True)
+    assert judge_run(counts, removed).lines[0].endswith("; 4 URLs not fetched")
+
+
 def test_only_a_crawl_that_is_kept_can_go_on():
     stopped = Run(is_ordinary=False, has_ended=False)
     assert "run the same command" in summary(stopped, is_temporary=False)

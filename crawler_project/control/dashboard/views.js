@@ -124,7 +124,7 @@ export function showCosts(costs, onChoose) {
   const groups = Object.entries(COSTS).flatMap(([cause, [noun, fate, advice]]) => {
     const some = costs.filter((cost) => cost.cause === cause);
     const rows = some.map((cost) => element("li",
-      button(".link.wraps", () => onChoose(cost.host), cost.host + (cost.pattern ?? "")), element("b", counted(cost.pages, noun))));
+      button(".link.wraps", () => onChoose(cost.host), cost.where), element("b", counted(cost.pages, noun))));
     return some.length ? [element("div", element("h3", fate), element("ul.entries", ...rows), element("p.faint", advice),
       ...[...new Set(some.map((cost) => cost.undo))].map((undo) => element("div", element("code", undo))))] : [];
   });

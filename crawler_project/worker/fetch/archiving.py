@@ -140,7 +140,7 @@ class Archiver:
             may_refer=results.is_page,
             captured_at=downloaded.started_at if downloaded else None,
         )
-        return Stored(written, notes.change)
+        return Stored(written, notes.change, withdrawal.reason if withdrawal else None)
 
     async def _store_shell(self, results: Results, shell: Downloaded, notes: Notes) -> str:
         """For replay. It is no version of the page. Returns the id of its record."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from crawler_project.frontier.costs import Cause
 from crawler_project.frontier.log import Event
 from crawler_project.parse.page.fingerprints import difference
 from crawler_project.worker.fetch.results import Results
@@ -39,7 +40,20 @@ def build_event(results: Results, referrer_url: str | None, worker: str, now: fl
         needs_javascript=(content and content.needs_javascript) or None,
         refuses_purpose=(content and content.refuses_purpose and not results.previous.noindex)
         or None,
+        was_copy=bool(copy and results.previous.duplicate_of) or None,
+        freed_from=_freed_from(results),
+        gone=results.stored.reason if results.stored else None,
         fetch_id=results.fetch_id,
         attempt=results.lease.attempts + 1,
         worker=worker,
     )
+
+
+def _freed_from(results: Results) -> Cause | None:
+    """Withheld pages are counted over all runs, so one that is freed must be taken off."""
+    previous, content, exchange = results.previous, results.parsed.content, results.exchange
+    if previous.duplicate_of and not results.copy and (results.compared or results.is_withdrawn):
+        return "duplicate"
+    is_rendered = content and exchange and exchange.render_gaps is not None
+    was_shell = previous.may_be_shell and previous.render_gaps is None
+    return "javascript" if is_rendered and was_shell else None

@@ -146,6 +146,7 @@ class Compared:
 class Stored:
     written: Written | None  # None if no answer arrived
     change: Change | None = None  # what the feed tells of it
+    reason: str | None = None  # why it is gone
 
 
 @fixed()

@@ -62,7 +62,9 @@ class AckBatcher:
         count: Callable[[str, int], None] = lambda name, number: None,
     ) -> None:
         self._frontier, self._tasks, self._budget, self._count = frontier, tasks, budget, count
-        self._log = CrawlLog(frontier.connection, frontier.keys, frontier.config.crawl_log_events)
+        self.crawl_log = CrawlLog(
+            frontier.connection, frontier.keys, frontier.config.crawl_log_events
+        )
         self._links = LinkSender(frontier)
         self._fetches: list[FinishedFetch] = []
         self._entries: list[Entry] = []
@@ -188,7 +190,7 @@ class AckBatcher:
         for name, number in totals.items():
             self._count(f"frontier/{name}", number)
         if totals:
-            await self._log.write(events, totals)
+            await self.crawl_log.write(events, totals)
 
     def _count_verdicts(self, verdicts: Mapping[str, int]) -> None:
         for verdict, links in verdicts.items():

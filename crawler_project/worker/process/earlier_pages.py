@@ -83,6 +83,7 @@ class _Settling:
         self, member: Member, archive: Archive, since: float, counts: Counter[str]
     ) -> None:
         self._frontier, self._links = member.frontier, member.stages.parser.links
+        self._log = member.acks.crawl_log
         self._archive, self._since, self._counts = archive, since, counts
         self._settings = ArchiveSettings.from_config(
             self._frontier.config, self._frontier.keys.name
@@ -105,7 +106,7 @@ class _Settling:
         with contextlib.closing(self._pages):
             while batch := await off_loop(self._pages.next_batch):
                 found = await asyncio.gather(*(self._facts(url) for url, _ in batch))
-                synced = []
+                synced, gone = [], list[tuple[str, str]]()
                 for (url, record), facts in zip(batch, found, strict=True):
                     fate = await self._fate(url, record, facts)
                     if isinstance(fate, Withdrawal):
@@ -114,6 +115,7 @@ class _Settling:
                         )
                         # A lapsed page's row stays until a later run finds this in the store.
                         synced.append(written.synced)
+                        gone.append((url, fate.reason))
                     elif fate == "stays" and facts.page_state:
                         self._pages.settle(url)
                     elif fate == "undecided":
@@ -121,6 +123,8 @@ class _Settling:
                 for each in synced:
                     await each
                     self._counts["change/gone"] += 1
+                if gone:
+                    await self._log.write([], {}, gone)
             if lapsed:
                 await self._replace_lapsed(lapsed)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from crawler_project.frontier.costs import Cause, Cost
 from crawler_project.frontier.messages import Survey, counts_under
@@ -96,16 +96,21 @@ def cost_lines(costs: Sequence[Cost]) -> list[str]:
         for cost in [each for each in costs if each.cause == cause][:_COSTS_SHOWN]:
             cures.setdefault(cost.undo, []).append(cost)
         for undo, some in cures.items():
-            lines += [f"{counted(c.pages, noun)} {fate}: {c.host}{c.pattern or ''}" for c in some]
+            lines += [f"{counted(c.pages, noun)} {fate}: {c.where}" for c in some]
             lines.append(f"  {advice} {undo}")
     return list(map(printable, lines))
 
 
 def progress_line(
-    survey: Survey, pages_per_second: float, *, starved: bool, trouble: str, seeds: int | None
+    survey: Survey,
+    pages: int,
+    pages_per_second: float,
+    *,
+    starved: bool,
+    trouble: str,
+    seeds: int | None,
 ) -> str:
-    """The figures are the whole crawl's. `seeds`: how many are loaded, while more are to come."""
-    pages = survey.counts.get("fetched", 0) + survey.counts.get("revisited", 0)
+    """Of the run, over all workers. `seeds`: how many are loaded, while more are to come."""
     waiting = survey.waiting + survey.revisit_backlog
     to_go = waiting - sum(survey.under("parked-urls").values())
     parts = [counted(pages, "page"), f"{pages_per_second:,.1f}/s", f"{waiting:,} waiting"]
@@ -142,6 +147,7 @@ class Summary:
     costs: Sequence[Cost]
     failed_seeds: Sequence[str] = ()
     locked_hosts: Sequence[str] = ()
+    gone: Mapping[str, str] = field(default_factory=dict)  # some of the run's, with their reasons
     survey: Survey | None  # None if Redis did not answer
     is_temporary: bool  # its CRAWL_DIR is removed as it ends
     archive: str | None  # None if there is none, or none that stays
@@ -175,11 +181,18 @@ class Summary:
             "Archive": self._archive(),
             "Removed": [_REMOVED] if self.is_temporary else [],
             "This run": [changed] if changed else [],
+            "Gone": self._gone(changes.get("gone", 0)),
             "Verdict": self.verdict.lines if self.verdict else [],
         }
         for label, texts in rows.items():
             lines += [f"  {'' if n else label:<9} {text}" for n, text in enumerate(texts)]
         return "\n".join(lines)
+
+    def _gone(self, pages: int) -> list[str]:
+        lines = [printable(f"{url} ({reason})") for url, reason in self.gone.items()]
+        if lines and (more := pages - len(lines)) > 0:
+            lines.append(f"and {more:,} more, which `scrapy frontier export` lists")
+        return lines
 
     def _left(self) -> list[str]:
         survey = self.survey

@@ -5,22 +5,20 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Mapping
+from collections import deque
+from collections.abc import Mapping
 from typing import Any, Protocol
 
-from crawler_project.archive.writer import Archive
 from crawler_project.errors import Unavailable
 from crawler_project.frontier.costs import Cost, leading_costs
-from crawler_project.frontier.frontier import RedisFrontier
 from crawler_project.frontier.lockouts import locked_hosts
-from crawler_project.frontier.log import CrawlLog
 from crawler_project.frontier.messages import counts_under
-from crawler_project.frontier.registry import Report
+from crawler_project.frontier.run_counts import RunCounts
 from crawler_project.items import Outcome
 from crawler_project.parse.printable import printable
 from crawler_project.policy.outcomes import RENDER_FAILURES, SUCCESSES
 from crawler_project.policy.run_verdict import Verdict
+from crawler_project.worker.process.member import Member
 from crawler_project.worker.process.progress import Summary, counted, progress_line, refused_links
 from crawler_project.worker.process.seed_fates import failed_seeds
 from crawler_project.worker.process.seeding import SeedLoader
@@ -50,22 +48,11 @@ class Terminal(Protocol):
 
 
 class ProgressReporter:
-    """`outcomes` is kept up to date by its owner."""
-
     def __init__(
-        self,
-        frontier: RedisFrontier,
-        archive: Archive | None,
-        due_by: float | None,
-        console: Terminal,
-        outcomes: Counter[Outcome],
-        seeds: SeedLoader | None,
-        report: Callable[[], Report],
+        self, member: Member, console: Terminal, counts: RunCounts, seeds: SeedLoader | None
     ) -> None:
-        self._frontier, self._archive, self._due_by = frontier, archive, due_by
-        self._log = CrawlLog(frontier.connection, frontier.keys, frontier.config.crawl_log_events)
-        self._console, self._outcomes = console, outcomes
-        self._seeds, self._report = seeds, report
+        self._member, self._frontier, self._log = member, member.frontier, member.acks.crawl_log
+        self._console, self._counts, self._seeds = console, counts, seeds
         self._began = time.monotonic()
         self._samples: deque[tuple[float, int]] = deque()
 
@@ -96,8 +83,8 @@ class ProgressReporter:
         verdict: Verdict | None,
         is_temporary: bool,
     ) -> None:
-        archive, outcomes = self._archive, self._outcomes
-        survey, unstored = None, {}
+        archive, outcomes = self._member.archive, self._member.acks.outcomes
+        survey, unstored, gone = None, {}, {}
         costs: list[Cost] = []
         locked: list[str] = []
         counts = {outcome.value: number for outcome, number in outcomes.items()}
@@ -110,6 +97,7 @@ class ProgressReporter:
                 counts, refused = counts_under(totals, "outcome"), refused_links(survey, totals)
                 if any(cause.startswith("locked-out") for cause in survey.under("parked-hosts")):
                     locked = await locked_hosts(self._frontier, _LOCKED_HOSTS_SHOWN)
+                gone = await self._counts.gone_pages()
                 unstored = await archive.catalog.unsealed() if archive else {}
         is_kept = not is_temporary or self._frontier.config.warc_store
         summary = Summary(
@@ -123,6 +111,7 @@ class ProgressReporter:
             refused=refused,
             costs=costs,
             locked_hosts=locked,
+            gone=gone,
             survey=survey,
             is_temporary=is_temporary,
             archive=archive.location if archive and is_kept else None,
@@ -165,9 +154,9 @@ class ProgressReporter:
         (self._console.show if self._console.is_live else self._console.say)(line)
 
     async def _line(self) -> str:
-        survey = await self._frontier.survey(due_by=self._due_by)
-        now, samples, report = time.monotonic(), self._samples, self._report()
-        pages = survey.counts.get("fetched", 0) + survey.counts.get("revisited", 0)
+        survey = await self._frontier.survey(due_by=self._member.due_by)
+        now, samples, report = time.monotonic(), self._samples, self._member.report()
+        pages = self._counts.visits(survey)
         while len(samples) > 1 and now - samples[1][0] >= _RATE_SECONDS:
             samples.popleft()
         rate = (pages - samples[0][1]) / (now - samples[0][0]) if samples else 0.0
@@ -175,6 +164,7 @@ class ProgressReporter:
         loaded = self._seeds.counts.total() if self._seeds and self._seeds.loading else None
         return progress_line(
             survey,
+            pages,
             rate,
             starved=report.starved_share > 0.5,
             trouble=report.trouble or report.notice,

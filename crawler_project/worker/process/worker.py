@@ -97,20 +97,22 @@ class Worker:
         self.held: HeldFetches = HeldFetches(member.stages, self._leaser.poke)
         self.handover = Handover(member, self.held, self._offer_ready)
         self._counts = RunCounts(frontier)
-        self._run = Run(is_ordinary=seeds is None, ignores_robots=assignment.ignores_robots)
+        self._run = Run(
+            is_ordinary=seeds is None,
+            ignores_robots=assignment.ignores_robots,
+            is_temporary=assignment.is_temporary,
+        )
         self._contribution = Contribution(member, engine.outlet)
         self._completion = CompletionDetector(
             frontier, due_by, member.heartbeat, self._count, self._is_idle, gives_up=seeds is None
         )
-        self._reporter = ProgressReporter(
-            frontier, member.archive, due_by, console, member.acks.outcomes, seeds, member.report
-        )
+        self._reporter = ProgressReporter(member, console, self._counts, seeds)
         self.own_close = OwnClose(member)
         self.final_verdict: Verdict | None = None  # after `close`, if the run has ended
         self._started_at, self._rechecks = due_by or member.clock(), assignment.recheck
         self._earlier = EarlierTurn(frontier, self._started_at)
         self._replanning: asyncio.Task[None] | None = None
-        self._is_closing, self._is_temporary = False, assignment.is_temporary
+        self._is_closing = False
         self._resting: asyncio.Task[None] | None = None
         frontier.on_work, member.on_new_exclusions = self._leaser.expect, self._leaser.expect_all
         member.is_starved = lambda: self._leaser.starved
@@ -240,7 +242,7 @@ class Worker:
                     stats,
                     finished=self.final_verdict is not None,
                     verdict=shown,
-                    is_temporary=self._is_temporary,
+                    is_temporary=self._run.is_temporary,
                 )
                 await self._contribution.leave(self.final_verdict)
             with contextlib.suppress(Unavailable, TimeoutError):

@@ -8,6 +8,7 @@ local key = {
   log = P .. 'log',           -- stream: one event an attempt
   totals = P .. 'totals',     -- hash: outcomes, and links refused before they reached Redis
   run_counts = P .. 'run_counts', -- hash: the counts as the run began, and its verdict
+  gone = P .. 'gone',         -- hash: the first URLs that the run has withdrawn -> the reason
   logged = P .. 'logged:',    -- string for a batch, that expires: it is in the log
   budget = P .. 'budget',     -- hash: BUDGET_PAGES, and the pages counted against it
   reserved = P .. 'promised', -- sorted set: fetch id -> when it reserved a page of the budget
