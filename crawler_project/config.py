@@ -16,11 +16,12 @@ from crawler_project import __version__
 from crawler_project.errors import SetupError
 from crawler_project.items import RenderMode
 from crawler_project.parse import setting_kinds as kinds
+from crawler_project.parse.dates import DAY_SECONDS
 from crawler_project.parse.logins import HostHeaders
 from crawler_project.parse.page.selectors import Selectors
 from crawler_project.parse.redis_settings import redis_address
 from crawler_project.parse.robots.file import product_name
-from crawler_project.parse.setting_kinds import DAY_SECONDS, Kind, Slot
+from crawler_project.parse.setting_kinds import Kind, Slot
 from crawler_project.policy.revisit import Limits
 from crawler_project.policy.shapes import ShapeLimits
 from crawler_project.policy.usage import PURPOSES

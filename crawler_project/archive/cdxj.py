@@ -7,8 +7,9 @@ import json
 from collections.abc import Iterator
 from typing import IO
 
-from crawler_project.archive.records import SHELL_KIND, Version, digest_label, iso_date
+from crawler_project.archive.records import SHELL_KIND, Version, digest_label
 from crawler_project.archive.surt import surt
+from crawler_project.parse.dates import iso_date
 
 _RUN_BYTES = 4_000_000
 _NOT_DIGITS = str.maketrans("", "", "-:T")

@@ -12,18 +12,12 @@ from typing import IO
 from zlib_ng import zlib_ng
 
 from crawler_project.archive.errors import DamagedRecord
-from crawler_project.archive.records import (
-    FORMAT_VERSION,
-    Change,
-    Reason,
-    Version,
-    Withdrawal,
-    iso_date,
-)
+from crawler_project.archive.records import FORMAT_VERSION, Change, Reason, Version, Withdrawal
 from crawler_project.archive.scan import Read, members
 from crawler_project.archive.settings import feed_name
 from crawler_project.items import Position
 from crawler_project.parse.compressed import GZIP_WINDOW, GzipError
+from crawler_project.parse.dates import iso_date
 from crawler_project.stores import Store
 
 BLOCK_ENTRIES = 256

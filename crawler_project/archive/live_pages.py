@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from crawler_project.archive.feed_file import FeedFileEntry, stored_entries
 from crawler_project.archive.journal import Row, read_journal_file
-from crawler_project.archive.records import iso_date
 from crawler_project.errors import NotInArchive
 from crawler_project.items import Position
+from crawler_project.parse.dates import iso_date
 from crawler_project.stores import Store
 
 _KEEP_LAST = """

@@ -10,8 +10,6 @@ import re
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from functools import lru_cache
 from itertools import product
 from string import ascii_uppercase
 from typing import Literal
@@ -23,6 +21,7 @@ from crawler_project.archive.method_query import method_query
 from crawler_project.archive.settings import ArchiveSettings
 from crawler_project.items import Exchange, Outcome, Position
 from crawler_project.parse.compressed import GZIP_WINDOW
+from crawler_project.parse.dates import iso_date
 from crawler_project.parse.media import content_type, media_type
 from crawler_project.policy.lockouts import Judgement
 from crawler_project.policy.revisit import HostChanges
@@ -183,13 +182,6 @@ def digest_label(digest: bytes) -> str:
     """A SHA-1 in base 32. `base64.b32encode` is a loop in Python, and a capture needs five."""
     bits = int.from_bytes(digest)
     return "sha1:" + "".join([_BASE32_PAIRS[bits >> shift & 1023] for shift in _PAIR_SHIFTS])
-
-
-@lru_cache(maxsize=256)  # the item, the records and the index each name it
-def iso_date(moment: float) -> str:
-    # The added half keeps a float just under a whole millisecond from being cut to the one before.
-    stamp = datetime.fromtimestamp(moment + 0.0005, UTC).isoformat(timespec="milliseconds")
-    return stamp.removesuffix("+00:00") + "Z"
 
 
 def warcinfo(file: str, settings: ArchiveSettings, worker: str, now: float) -> bytes:

@@ -1,15 +1,25 @@
-"""Dates as headers, sitemaps and feeds write them."""
+"""Dates as headers, sitemaps and feeds write them, and as we do."""
 
 from __future__ import annotations
 
 import re
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
+
+DAY_SECONDS = 86_400.0
 
 _MAX_DATE_LENGTH = 64
 _YEAR_OR_MONTH = re.compile(r"\d{4}(-\d\d)?")
 _YEAR_FIRST = re.compile(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
 _COLON_IN_ZONE = re.compile(r"(?<= [+-]\d\d):(?=\d\d$)")
+
+
+@lru_cache(maxsize=256)  # the item, the records and the index each name it
+def iso_date(moment: float) -> str:
+    # The added half keeps a float just under a whole millisecond from being cut to the one before.
+    stamp = datetime.fromtimestamp(moment + 0.0005, UTC).isoformat(timespec="milliseconds")
+    return stamp.removesuffix("+00:00") + "Z"
 
 
 def unix_time(text: str) -> float | None:

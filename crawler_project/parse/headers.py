@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from crawler_project.parse.dates import unix_time
+from crawler_project.parse.dates import DAY_SECONDS, unix_time
 
-MAX_RETRY_AFTER_SECONDS = 86_400.0
+MAX_RETRY_AFTER_SECONDS = DAY_SECONDS
 
 # A proxy may join repeated headers with commas.
 _SECONDS = re.compile(rb"\s*(\d+(?:\.\d+)?)\s*(?:,|$)")

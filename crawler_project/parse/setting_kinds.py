@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from crawler_project.items import PAGE_FIELDS
+from crawler_project.parse.dates import DAY_SECONDS
 from crawler_project.parse.logins import read_host_headers
 from crawler_project.parse.page.selectors import valid_selector
 from crawler_project.parse.signing_key import read_signing_key
 from crawler_project.policy.urls import BadUrl, exact_address
 
 T = TypeVar("T")
-DAY_SECONDS = 86_400.0
 
 
 @dataclass(frozen=True)

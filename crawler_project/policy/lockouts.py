@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from crawler_project.policy.login_urls import logs_in
+from crawler_project.policy.masking import password_inputs
 
 LONG_STREAK = 10
 _SHORT_STREAK = 3  # a session may expire at any time, so a host with credentials is tested sooner
 _MAX_LOGIN_CHARACTERS = 1000
 _BARE_CHARACTERS, _BARE_LINKS = 200, 5
-_PASSWORD_FIELD = re.compile(rb"<input\b[^<>]{0,1000}?\btype\s*=\s*[\"']?password", re.IGNORECASE)
 _LOGIN_TITLE = re.compile(
     r"\b(?:log ?-?(?:in|on)|sign ?-?(?:in|on)|denied|unauthori[sz]ed|authenticat|anmeld|connexion"
     r"|inloggen|iniciar sesi|accedi|entrar\b|вход)|登录|ログイン|로그인",
@@ -114,4 +114,4 @@ def is_login_page(
         return True
     is_bare = len(text) <= _BARE_CHARACTERS and links <= _BARE_LINKS
     says_so = is_bare or logs_in(url) or _LOGIN_TITLE.search(f"{title}\n{text[:100]}")
-    return bool(says_so and _PASSWORD_FIELD.search(body))
+    return bool(says_so and password_inputs(body))

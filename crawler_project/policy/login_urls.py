@@ -18,7 +18,10 @@ _OUT = _naming(
     r"log[_-]?(?:out|off)|sign[_-]?(?:out|off)|end[_-]?session|abmelden|d[eé]connexion"
     r"|cerrar[_-]?sesi[oó]n|uitloggen"
 )
-_IN = _naming(r"log[_-]?(?:in|on)|sign[_-]?(?:in|on)|sessions?/new|anmelden|connexion|inloggen")
+LOGIN_WORDS = re.compile(
+    r"log[_-]?(?:in|on)|sign[_-]?(?:in|on)|sessions?/new|anmelden|connexion|inloggen", re.I
+)
+_IN = _naming(LOGIN_WORDS.pattern)
 
 
 def logs_out(url: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import json
 import re
 from collections.abc import Callable, Collection, Iterable
@@ -10,7 +11,7 @@ from typing import Any
 from urllib.parse import unquote_plus
 
 from crawler_project.items import Exchange
-from crawler_project.policy.login_urls import logs_in
+from crawler_project.policy.login_urls import LOGIN_WORDS, logs_in
 
 MASK = "***"
 
@@ -20,9 +21,8 @@ _PASSWORD = re.compile(
     r"|(?:access|refresh|auth|api)[_-]?(?:token|key)",
     re.IGNORECASE,
 )
-# A form with such a field, or sent to such a place, logs in. Its password may have any name.
+# A form with such a field, or sent to a login's URL, logs in. Its password may have any name.
 _USER = re.compile(r"(?:.*[\W_])?(?:u|log|(?:user|login|e-?mail)(?:_?(?:name|id))?)\]?", re.I)
-_LOGS_IN = re.compile(r"log[_-]?(?:in|on)|sign[_-]?in", re.IGNORECASE)
 # After a user's name in a query, these too name a password.
 _ALSO_PASSWORD = re.compile(
     r"p|key|code|token|(?:.*[\W_])?(?:word|credentials?|kennwort|mdp|clave|senha|wachtwoord)\]?",
@@ -34,7 +34,12 @@ _PLAIN = re.compile(
     r"|(?:return|redirect)\w*",
     re.IGNORECASE,
 )
-_PAGE_NUMBER = re.compile(r"\d{1,3}")
+_PIN_DIGITS = 4
+_PASSWORD_INPUT = re.compile(
+    rb"<input\b(?=[^<>]{0,1000}?(?<![\w-])type\s*=\s*[\"']?password)"
+    rb"(?:[^<>]{0,1000}?(?<![\w-])name\s*=\s*[\"']?([^\"'\s<>]+))?",
+    re.IGNORECASE,
+)
 _WORD = re.compile(r"[^\s<>]+")
 _URL_LOGIN = re.compile(r"(?<=://)[^/?#\s]{1,2000}@")
 _QUERY_FIELD = re.compile(r"(?<=[?&])([^=&?#\s]{1,200})=([^&#\s'\">]+)")
@@ -54,24 +59,33 @@ _NAMED_VALUE = re.compile(
 )
 
 
-def login_fields(url: str) -> list[str]:
-    """If the query may be a form that logs in, all of its fields that may be the password."""
+def password_inputs(page: bytes) -> set[str]:
+    """Their names. That of an input which has none is empty."""
+    return {html.unescape(name.decode(errors="replace")) for name in _PASSWORD_INPUT.findall(page)}
+
+
+def is_page_number(value: str) -> bool:
+    """Too short even for a PIN."""
+    return value.isdigit() and len(value) < _PIN_DIGITS
+
+
+def login_fields(url: str, *, only_likely: bool = False) -> list[str]:
+    """If the query may be a form that logs in, all of its fields that may be the password.
+
+    `only_likely`: for the URL that names a capture, where a wrong guess gives two pages one name.
+    """
     fields = [(unquote_plus(name), value) for name, value in _QUERY_FIELD.findall(url)]
-    if not (fields and (logs_in(url) or any(_USER.fullmatch(name) for name, _ in fields))):
+    has_user = any(_USER.fullmatch(name) for name, _ in fields)
+    if not (has_user or (fields and logs_in(url))):
         return []
-    return [
+    names = [
         name
         for name, value in fields
-        if not (_USER.fullmatch(name) or _PLAIN.fullmatch(name) or _PAGE_NUMBER.fullmatch(value))
+        if not (_USER.fullmatch(name) or _PLAIN.fullmatch(name) or is_page_number(value))
     ]
-
-
-def _likely_passwords(url: str) -> list[str]:
-    """For the URL that names a capture, where a wrong guess would give two pages one name."""
-    names = login_fields(url)
-    has_user = any(_USER.fullmatch(unquote_plus(name)) for name, _ in _QUERY_FIELD.findall(url))
-    is_login = len(names) + has_user > 1 and logs_in(url)  # that takes a name and a password
-    return [name for name in names if is_login or _ALSO_PASSWORD.fullmatch(name)]
+    if not only_likely or (len(names) + has_user > 1 and logs_in(url)):  # a name and a password
+        return names
+    return list(filter(_ALSO_PASSWORD.fullmatch, names))
 
 
 def mask_url(text: str, secret_fields: Collection[str] = ()) -> str:
@@ -102,7 +116,8 @@ def mask_exchange(
         return exchange
     secret = _ALWAYS.union(name.lower() for name in names)
     first, *lines = head.removesuffix(b"\r\n\r\n").split(b"\r\n")
-    body, fields = _mask_body(exchange), {*exchange.secret_fields, *_likely_passwords(exchange.url)}
+    body = _mask_body(exchange)
+    fields = {*exchange.secret_fields, *login_fields(exchange.url, only_likely=True)}
     masked = [_mask_bytes(first, mask_url, fields) if is_own_request else first]
     for line in lines:
         name, _, value = line.partition(b": ")
@@ -173,7 +188,8 @@ def _mask_json(url: str, value: Any) -> Any:
 
 
 def _secret_test(url: str, names: Collection[str]) -> Callable[[str], object]:
-    if _LOGS_IN.search(url) or any(_USER.fullmatch(name[:100]) for name in names):
+    # Wider than `logs_in`, as for `/api/userLogin`: a body that is masked in vain names no page.
+    if LOGIN_WORDS.search(url) or any(_USER.fullmatch(name[:100]) for name in names):
         return lambda name: _PASSWORD.search(name) or not _USER.fullmatch(name[:100])
     return _PASSWORD.search
 

@@ -2,29 +2,17 @@
 
 from __future__ import annotations
 
-import html
-import re
 from urllib.parse import parse_qsl, quote
 
 from scrapy import FormRequest, Request
 
-from crawler_project.policy.masking import login_fields, mask_url
+from crawler_project.policy.masking import is_page_number, login_fields, mask_url
 from crawler_project.policy.urls import Url, exact_address
 from crawler_project.values import changed
 from crawler_project.worker.fetch.fetch import Fetch
 from crawler_project.worker.masked_log import hide_for_a_while
 
 _META_KEY = "_password_fields"  # in `meta`, since another worker may send the request
-_PIN_DIGITS = 4
-_PASSWORD_INPUT = re.compile(
-    rb"<input\b(?=[^<>]{0,1000}?\stype\s*=\s*[\"']?password)"
-    rb"[^<>]{0,1000}?\sname\s*=\s*[\"']?([^\"'\s<>]+)",
-    re.IGNORECASE,
-)
-
-
-def password_inputs(page: bytes) -> set[str]:
-    return {html.unescape(name.decode(errors="replace")) for name in _PASSWORD_INPUT.findall(page)}
 
 
 def form_of(request: Request) -> str:
@@ -48,7 +36,7 @@ def mark_passwords(request: Request, inputs: set[str], page: bytes) -> None:
 def _is_link(name: str, value: str, page: bytes) -> bool:
     """A listing's `?p=2` may share its name with a login box, and masked it would name no page."""
     field = f"{name}={quote(value)}".encode(errors="replace")
-    return (value.isdigit() and len(value) < _PIN_DIGITS) or field in page
+    return is_page_number(value) or field in page
 
 
 def hide_passwords(request: Request) -> None:

@@ -10,8 +10,8 @@ from typing import Literal
 from scrapy import Request
 
 from crawler_project.items import Outcome
+from crawler_project.policy.masking import password_inputs
 from crawler_project.policy.outcomes import outcome_of
-from crawler_project.scheduler.forms import password_inputs
 from crawler_project.scheduler.intake import Source
 from crawler_project.scheduler.kept_requests import KeptRequests
 from crawler_project.worker.fetch.fetch import Fetch

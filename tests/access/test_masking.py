@@ -7,7 +7,7 @@ import pytest
 from scrapy import FormRequest, Request
 
 from crawler_project.items import Exchange
-from crawler_project.policy.masking import mask_exchange, mask_text
+from crawler_project.policy.masking import mask_exchange, mask_text, password_inputs
 from crawler_project.scheduler import forms
 from crawler_project.worker import masked_log
 from crawler_project.worker.masked_log import hide, mask_the_log
@@ -44,8 +44,14 @@ def test_a_forms_password(body, stored):
     assert posted(body) == stored
 
 
-def test_all_that_is_sent_to_a_login_is_masked():
-    assert posted("a=ann&b=s3cret", "https://a.test/login") == "a=***&b=***"
+@pytest.mark.parametrize("place", ["a.test/login", "a.test/api/userLogin", "a.test/anmelden"])
+def test_all_that_is_sent_to_a_login_is_masked(place):
+    assert posted("a=ann&b=s3cret", f"https://{place}") == "a=***&b=***"
+
+
+def test_password_inputs():
+    page = b'<input name="a"type="password"><input type=password><input data-type=password name=b>'
+    assert password_inputs(page) == {"a", ""}
 
 
 @pytest.mark.parametrize(
@@ -126,7 +132,7 @@ def test_a_link_that_shares_a_name_with_a_login_box_keeps_its_value():
     page = b"<input type=password name=p><a href='/list?p=new%20books'>"
 
     def marked(request):
-        forms.mark_passwords(request, forms.password_inputs(page), page)
+        forms.mark_passwords(request, password_inputs(page), page)
         return forms.secret_fields(request)
 
     queries = ("2", "new%20books", "s3cret")
@@ -137,7 +143,7 @@ def test_a_link_that_shares_a_name_with_a_login_box_keeps_its_value():
 def test_a_password_input_of_any_length_is_not_queued_logged_or_passed_on():
     page, url = b"<input type=password name=x7>", "http://a.test/get?q=1&x7=t1ny"
     form, after = Request(url), Request("http://b.test/", headers={"Referer": url})
-    forms.mark_passwords(form, forms.password_inputs(page), page)
+    forms.mark_passwords(form, password_inputs(page), page)
     forms.mask_referer(after, form)
     assert form.url == url and "t1ny" not in masked_log.masked(f"Crawled {form}")
     shown = forms.queued_address(form).url, after.headers["Referer"].decode()

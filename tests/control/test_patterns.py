@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler_project.archive.records import iso_date
 from crawler_project.control.errors import BadInput
 from crawler_project.control.operations.inputs import read_host, read_time
 from crawler_project.control.operations.patterns import read_pattern
+from crawler_project.parse.dates import iso_date
 
 
 def matches(pattern, url):

@@ -10,8 +10,8 @@ from crawler_project.archive.writer import Written
 from crawler_project.config import Config
 from crawler_project.frontier.messages import local_lease
 from crawler_project.items import Exchange, Outcome, Position
+from crawler_project.parse.dates import DAY_SECONDS
 from crawler_project.parse.page.fingerprints import fingerprint
-from crawler_project.parse.setting_kinds import DAY_SECONDS
 from crawler_project.policy.revisit import START_PRICE
 from crawler_project.policy.traps import CLOSED_SECONDS
 from crawler_project.policy.urls import exact_address

@@ -16,7 +16,7 @@ from crawler_project.frontier.operator.blocks import Block
 from crawler_project.frontier.operator.hosts import Host
 from crawler_project.frontier.rules import MAX_CONCURRENCY
 from crawler_project.items import RenderMode
-from crawler_project.parse.setting_kinds import DAY_SECONDS
+from crawler_project.parse.dates import DAY_SECONDS
 
 Limit = Annotated[int, Field(ge=0, le=MAX_LIMIT)]
 

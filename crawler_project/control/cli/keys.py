@@ -15,7 +15,8 @@ from crawler_project.control.cli.text import show
 from crawler_project.control.errors import BadInput
 from crawler_project.control.operations.inputs import check_range
 from crawler_project.fetch.signing import DIRECTORY_PATH, Signer
-from crawler_project.parse.setting_kinds import DAY_SECONDS, HTTPS_ORIGIN
+from crawler_project.parse.dates import DAY_SECONDS
+from crawler_project.parse.setting_kinds import HTTPS_ORIGIN
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -10,7 +10,6 @@ from typing import Any, get_args
 
 from redis.exceptions import ResponseError
 
-from crawler_project.archive.records import iso_date
 from crawler_project.control.cli.text import as_json, facts, seconds, show, size, table
 from crawler_project.control.cli.verb import Verb, in_session, positional
 from crawler_project.control.errors import describe_redis_error
@@ -23,6 +22,7 @@ from crawler_project.control.session import Session
 from crawler_project.errors import Unavailable
 from crawler_project.frontier.operator.hosts import Host, HostDetail, HostRules, RobotsState, Sort
 from crawler_project.items import Outcome
+from crawler_project.parse.dates import iso_date
 from crawler_project.parse.printable import printable
 from crawler_project.worker.process.progress import (
     PARKED_REASONS,

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from crawler_project.archive.records import iso_date
 from crawler_project.control.cli.text import as_json
 from crawler_project.control.cli.verb import Verb, in_session
 from crawler_project.control.operations import pages
@@ -18,6 +17,7 @@ from crawler_project.control.operations.inputs import read_time
 from crawler_project.control.session import Session
 from crawler_project.errors import SetupError
 from crawler_project.parse.charset import decode_body
+from crawler_project.parse.dates import iso_date
 from crawler_project.parse.media import content_type
 from crawler_project.parse.printable import printable
 

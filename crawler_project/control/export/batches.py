@@ -10,7 +10,7 @@ from typing import Any
 from crawler_project.archive.cdxj import is_shell
 from crawler_project.archive.errors import DamagedRecord, TornRecord
 from crawler_project.archive.reader import Reader, Response, Snapshot
-from crawler_project.archive.records import Version, iso_date
+from crawler_project.archive.records import Version
 from crawler_project.archive.retention import last_expired
 from crawler_project.archive.settings import ArchiveSettings
 from crawler_project.control.export.newest import newest_page
@@ -19,6 +19,7 @@ from crawler_project.control.export.selection import LatestPages, Selection
 from crawler_project.control.operations.pages import PageReader, UnreadablePage
 from crawler_project.errors import NotInArchive
 from crawler_project.items import Position
+from crawler_project.parse.dates import iso_date
 from crawler_project.parse.page.selectors import GUESS, Selectors
 from crawler_project.policy.urls import Normaliser
 

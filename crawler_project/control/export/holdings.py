@@ -22,7 +22,7 @@ from crawler_project.control.export.pool import map_in_order
 from crawler_project.control.export.progress import ExportProgress, Lack
 from crawler_project.control.session import CrawlHandle
 from crawler_project.errors import NotInArchive
-from crawler_project.parse.setting_kinds import DAY_SECONDS
+from crawler_project.parse.dates import DAY_SECONDS
 from crawler_project.worker.process.progress import counted
 
 _POLL_SECONDS = 0.25

@@ -11,11 +11,12 @@ from crawler_project.archive.errors import DamagedRecord, TornRecord
 from crawler_project.archive.feed_file import FeedFileEntry, stored_entries
 from crawler_project.archive.feed_search import PageFilter
 from crawler_project.archive.reader import Reader
-from crawler_project.archive.records import Version, iso_date
+from crawler_project.archive.records import Version
 from crawler_project.control.export.newest import Answer, answer_of, answers_in
 from crawler_project.control.export.progress import ExportProgress, Lack
 from crawler_project.errors import ArchiveError, NotInArchive, StoreError
 from crawler_project.items import Position
+from crawler_project.parse.dates import iso_date
 from crawler_project.policy.usage import refuses
 
 _KEEP_LATEST = """

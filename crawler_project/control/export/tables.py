@@ -11,10 +11,11 @@ from urllib.parse import urlsplit
 
 import pyarrow as pa
 
-from crawler_project.archive.records import Version, digest_label, iso_date
+from crawler_project.archive.records import Version, digest_label
 from crawler_project.control.export.batches import CaptureBatch, read_pages
 from crawler_project.control.export.progress import Lack
 from crawler_project.items import Position
+from crawler_project.parse.dates import iso_date
 from crawler_project.policy.outcomes import REDIRECT_STATUSES
 from crawler_project.policy.urls import BadUrl, Normaliser
 from crawler_project.policy.usage import PURPOSES

@@ -10,7 +10,7 @@ from scrapy import Request
 from scrapy.utils.request import fingerprint
 from xxhash import xxh3_64_digest
 
-from crawler_project.archive.records import Version, iso_date
+from crawler_project.archive.records import Version
 from crawler_project.control.operations import copy_fields
 from crawler_project.control.operations.exclusions import exclusion_test
 from crawler_project.control.operations.inputs import read_address
@@ -21,6 +21,7 @@ from crawler_project.frontier.locator import shown_url
 from crawler_project.frontier.operator.hosts import Host
 from crawler_project.frontier.operator.urls import State, UrlFacts, read_url
 from crawler_project.items import Outcome, Position
+from crawler_project.parse.dates import iso_date
 from crawler_project.parse.robots.rules import RobotsRules
 from crawler_project.policy import shapes
 from crawler_project.policy.causes import FAILURES, cause_in_words

@@ -12,7 +12,7 @@ from crawler_project.control.session import CrawlHandle
 from crawler_project.frontier.operator import hosts
 from crawler_project.frontier.operator.hosts import Host, HostDetail, HostRules, Sort
 from crawler_project.frontier.trap_switch import reopen
-from crawler_project.parse.setting_kinds import DAY_SECONDS
+from crawler_project.parse.dates import DAY_SECONDS
 from crawler_project.worker.process.journaling import order
 
 MAX_HOSTS = 100  # each partition ranks no more

@@ -10,13 +10,14 @@ from typing import Any
 
 from crawler_project.archive.feed_search import FeedSearch, Found, PageFilter
 from crawler_project.archive.reader import Reader, Snapshot
-from crawler_project.archive.records import Version, Withdrawal, iso_date
+from crawler_project.archive.records import Version, Withdrawal
 from crawler_project.control.errors import BadInput, NotFound
 from crawler_project.control.operations.explain import url_facts
 from crawler_project.control.operations.inputs import quoted, read_host
 from crawler_project.control.session import CrawlHandle
 from crawler_project.errors import ArchiveError, NotInArchive, StoreError
 from crawler_project.items import PAGE_FIELDS, Outcome, Position
+from crawler_project.parse.dates import iso_date
 from crawler_project.parse.media import content_type, is_binary, is_pdf
 from crawler_project.parse.page.html import Document, parse_document
 from crawler_project.parse.page.pdf import INSTALL_HINT, UnreadablePdf, can_read_pdf, parse_pdf

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator
-from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -30,9 +29,3 @@ async def scan(
 
 def partition_of(frontier: RedisFrontier, host: str) -> int:
     return frontier.locator.partition(frontier.locator.domain(host))
-
-
-def iso_time(unix_seconds: float) -> str:
-    # The added half keeps a float just under a whole millisecond from being cut to the one before.
-    moment = datetime.fromtimestamp(unix_seconds + 0.0005, UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -10,9 +10,10 @@ from typing import Any, Literal
 from crawler_project.frontier.disk.rows import QUEUES
 from crawler_project.frontier.frontier import RedisFrontier
 from crawler_project.frontier.locator import full_url, shown_url
-from crawler_project.frontier.operator import iso_time, partition_of, scan, script
+from crawler_project.frontier.operator import partition_of, scan, script
 from crawler_project.frontier.rules import milliseconds
 from crawler_project.items import RenderMode
+from crawler_project.parse.dates import iso_date
 from crawler_project.policy.causes import cause_in_words
 from crawler_project.policy.importance import SEED_IMPORTANCE
 from crawler_project.policy.priority import importance_factor
@@ -128,7 +129,7 @@ async def host_detail(frontier: RedisFrontier, name: str) -> HostDetail | None:
         budget=Budget(
             pages=reply[b"spent"],
             limit=reply.get(b"limit"),
-            renews=iso_time(window_end / 1000) if window_end > reply[b"now"] else None,
+            renews=iso_date(window_end / 1000) if window_end > reply[b"now"] else None,
             domain_pages=reply[b"domain_spent"] if allowance else None,
             domain_allowance=allowance or None,
         ),
@@ -136,7 +137,7 @@ async def host_detail(frontier: RedisFrontier, name: str) -> HostDetail | None:
             ClosedPattern(
                 pattern=each.pattern,
                 state=each.state,
-                until=iso_time(each.until) if each.until else None,
+                until=iso_date(each.until) if each.until else None,
             )
             for each in list_verdicts(reply.get(b"verdicts"), reply[b"now"] / 1000)
         ],
@@ -206,7 +207,7 @@ def _last_error(view: Reply) -> LastError | None:
         at_ms, is_robots, outcome, status, detail = noted
         cause = cause_in_words(outcome.decode(), status, detail.decode())
         return LastError(
-            at=iso_time(at_ms / 1000),
+            at=iso_date(at_ms / 1000),
             outcome=outcome.decode(),
             status=status or None,
             cause=f"robots.txt cannot be fetched: {cause}" if is_robots else cause,
@@ -251,7 +252,7 @@ def _robots(host: str, origin: bytes, robots: Reply, delay_ms: int) -> RobotsSta
     return RobotsState(
         origin=full_url(host.encode(), origin),
         state=state,
-        fetched=iso_time(robots[b"fetched_at"] / 1000) if b"fetched_at" in robots else None,
+        fetched=iso_date(robots[b"fetched_at"] / 1000) if b"fetched_at" in robots else None,
         crawl_delay_seconds=delay_ms / 1000 or None,
         failures=robots.get(b"failures", 0),
     )

@@ -8,8 +8,9 @@ from typing import Any, Literal
 from crawler_project.frontier.disk import rows
 from crawler_project.frontier.frontier import RedisFrontier
 from crawler_project.frontier.locator import full_url
-from crawler_project.frontier.operator import iso_time, script
+from crawler_project.frontier.operator import script
 from crawler_project.frontier.operator.hosts import Host, priority_of, read_host_view
+from crawler_project.parse.dates import iso_date
 from crawler_project.policy.urls import Url
 from crawler_project.policy.verdicts import Verdict, verdict_of
 
@@ -54,8 +55,8 @@ async def read_url(frontier: RedisFrontier, address: Url) -> UrlFacts:
         outcome=record[b"outcome"].decode() if b"outcome" in record else None,
         failed=reply[b"failed"],
         visits=record.get(b"visits", 0),
-        fetched=iso_time(record[b"fetched_at"] / 1000) if record.get(b"fetched_at") else None,
-        next_visit=iso_time(record[b"due_at"] / 1000) if record.get(b"due_at") else None,
+        fetched=iso_date(record[b"fetched_at"] / 1000) if record.get(b"fetched_at") else None,
+        next_visit=iso_date(record[b"due_at"] / 1000) if record.get(b"due_at") else None,
         page_state=record.get(b"memory"),
         referrer=get(b"referrer"),
         seed=bool(get(b"seed")),

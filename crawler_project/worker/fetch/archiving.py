@@ -17,11 +17,11 @@ from crawler_project.archive.writer import Archive
 from crawler_project.config import Config
 from crawler_project.errors import ArchiveError
 from crawler_project.items import Exchange, Outcome
+from crawler_project.parse.dates import DAY_SECONDS
 from crawler_project.parse.media import content_type, is_pdf, media_type
 from crawler_project.parse.page.details import hash_details
 from crawler_project.parse.page.fingerprints import fingerprint
 from crawler_project.parse.page.html import Document, parse_document
-from crawler_project.parse.setting_kinds import DAY_SECONDS
 from crawler_project.policy.urls import Normaliser
 from crawler_project.policy.usage import UNSAID, refuses
 from crawler_project.worker.fetch.page_state import PageState

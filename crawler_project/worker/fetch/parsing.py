@@ -8,11 +8,11 @@ from collections import Counter, OrderedDict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
 
-from crawler_project.archive.records import iso_date
 from crawler_project.config import Config
 from crawler_project.frontier.locator import Locator
 from crawler_project.frontier.messages import Entry, UrlLease
 from crawler_project.items import Exchange, Outcome, Page
+from crawler_project.parse.dates import iso_date
 from crawler_project.parse.listings.sitemaps import looks_like_sitemap
 from crawler_project.parse.media import (
     PDF_TYPE,
