@@ -6,7 +6,7 @@ import contextlib
 import json
 from collections.abc import Iterator
 
-from crawler_project.archive.feed_search import PageFilter
+from crawler_project.archive.feed import PageFilter
 from crawler_project.archive.reader import Reader
 from crawler_project.archive.settings import index_name
 from crawler_project.archive.surt import surt

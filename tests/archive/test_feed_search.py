@@ -1,11 +1,12 @@
 """Finding one host in the feed and in the indexes."""
 
 import itertools
+from functools import partial
 
 import pytest
 
-from crawler_project.archive import feed_search, host_index
-from crawler_project.archive.feed_search import FeedSearch, PageFilter
+from crawler_project.archive import host_index
+from crawler_project.archive.feed import PageFilter
 from crawler_project.archive.settings import index_name
 from tests.archive.kit import exchange, url, write
 
@@ -28,20 +29,19 @@ async def fill(rig, max_bytes, count):
 
 
 @pytest.mark.parametrize(("max_bytes", "count"), [(2000, 150), (900_000, 1100)])
-async def test_a_search_gives_every_match_once_in_order(rig, monkeypatch, max_bytes, count):
-    await fill(rig, max_bytes, count)
+async def test_a_search_gives_every_match_once_in_order(rig, max_bytes, count):
+    urls = await fill(rig, max_bytes, count)
     cases = {PageFilter("a.example", "/a"): tuple(f"{each}/a" for each in OURS), PageFilter(): ""}
     for wanted, duplicates, backward, seconds in itertools.product(
         cases, (False, True), (False, True), (0, 60)
     ):
-        monkeypatch.setattr(feed_search, "SEARCH_SECONDS", seconds)
-        everything = await rig.feed.pages(0, 10_000, duplicates)
-        expected = [entry for entry in everything if entry.address.startswith(cases[wanted])]
-        search = FeedSearch(rig.catalog, rig.reader.store, wanted, duplicates, backward)
-        answers = [await search.run(2**53 - 1 if backward else 0, 37)]
+        listed = [each for n, each in enumerate(urls) if duplicates or n % 7 <= 4]
+        expected = [each for each in listed if each.startswith(cases[wanted])]
+        search = partial(rig.feed.search, wanted, backward=backward, seconds=seconds)
+        answers = [await search(2**53 - 1 if backward else 0, 37, duplicates)]
         while answers[-1].more:
-            answers.append(await search.run(answers[-1].reached, 37))
-        found = [entry for answer in answers for entry in answer.entries]
+            answers.append(await search(answers[-1].reached, 37, duplicates))
+        found = [entry.address for answer in answers for entry in answer.entries]
         assert found == (expected[::-1] if backward else expected) != []
 
 

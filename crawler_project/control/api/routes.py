@@ -11,7 +11,7 @@ from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from crawler_project.archive.feed_search import Found
+from crawler_project.archive.feed import Found
 from crawler_project.control.api import schemas
 from crawler_project.control.api.history import Sample
 from crawler_project.control.api.metrics import StatusCollector

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from crawler_project.archive.feed_search import PageFilter
+from crawler_project.archive.feed import PageFilter
 from crawler_project.control.export.batches import (
     CaptureBatch,
     ExportSource,

@@ -8,8 +8,8 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from crawler_project.archive.errors import DamagedRecord, TornRecord
+from crawler_project.archive.feed import PageFilter
 from crawler_project.archive.feed_file import FeedFileEntry, stored_entries
-from crawler_project.archive.feed_search import PageFilter
 from crawler_project.archive.reader import Reader
 from crawler_project.archive.records import Version
 from crawler_project.control.export.newest import Answer, answer_of, answers_in

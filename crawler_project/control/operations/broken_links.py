@@ -14,7 +14,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from crawler_project.archive.feed_search import PageFilter
+from crawler_project.archive.feed import PageFilter
 from crawler_project.archive.host_index import archived_urls
 from crawler_project.control.errors import BadInput
 from crawler_project.control.operations import hosts, pages

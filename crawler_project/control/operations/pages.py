@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from crawler_project.archive.feed_search import FeedSearch, Found, PageFilter
+from crawler_project.archive.feed import Found, PageFilter
 from crawler_project.archive.reader import Reader, Snapshot
 from crawler_project.archive.records import Version, Withdrawal
 from crawler_project.control.errors import BadInput, NotFound
@@ -67,8 +67,7 @@ async def feed_entries(
 ) -> Found:
     with _missing_file_is_an_error():
         if backward or wanted != PageFilter():
-            search = FeedSearch(crawl.catalog, crawl.reader.store, wanted, duplicates, backward)
-            return await search.run(cursor, limit)
+            return await crawl.feed.search(wanted, cursor, limit, duplicates, backward=backward)
         entries = await crawl.feed.pages(cursor, limit, duplicates)
     return Found(entries, entries[-1].id if entries else cursor, more=len(entries) == limit)
 
