@@ -191,7 +191,7 @@ class Config:
             if kind and is_set(name) and value is not None and value != "":
                 try:
                     values[each.name] = kind.read(value)
-                except (ValueError, TypeError, AttributeError):
+                except (ValueError, TypeError, AttributeError, OSError):
                     shown = repr(value) if each.repr else "not valid"
                     raise BadSetting(name, f"{name} is {shown}; make it {kind.wanted}.") from None
         values.setdefault("tls_verify", values.get("download_verify_certificates", True))

@@ -87,12 +87,11 @@ class Catalog:
         return int(first_id)
 
     async def settle(self, file: str) -> None:
-        """The file is published, and the frontier has let go of its pages."""
-        await self._run(_SETTLE, replicated=True, file=file)
+        """The frontier has let go of the file's pages: it is published, or they are queued again.
 
-    async def abandon(self, file: str) -> None:
-        """The file's pages are queued again. If it turns up after all, it is still published."""
-        await self._run(_SETTLE, file=file)
+        A file that was abandoned so is still published if it turns up after all.
+        """
+        await self._run(_SETTLE, replicated=True, file=file)
 
     async def unsealed(self) -> dict[str, str]:
         """The files that are not yet settled, each with the worker that answers for it."""

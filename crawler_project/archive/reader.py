@@ -77,10 +77,6 @@ class Reader:
         (member,) = self._members(original.file, original.offset, original.length, 1)
         return Snapshot(version, own, _response(member, version, is_original=True))
 
-    def digest(self, position: Position) -> bytes:
-        """The checked payload digest of a capture. A revisit record's body is not looked up."""
-        return self.capture(position)[0].capture.digest
-
     def version(self, position: Position) -> Version:
         """What is known of the capture at `position`, without reading its body."""
         (metadata,) = self._members(position.file, position.offset + position.length, 0, 1)
@@ -101,19 +97,11 @@ class Reader:
         """This crawl's WARC files in the store, oldest first."""
         return filter(self._settings.owns, self.store.names(self._settings.file_prefix + "-"))
 
-    def captures(self, file: str | None = None) -> Iterator[tuple[Version, Response]]:
-        """Stream one file, or all that are stored. A revisit record's body is not looked up."""
-        for name in [file] if file else self.files():
-            try:
-                stream = self.open(name)
-            except NotInArchive:
-                if file:
-                    raise
-                continue  # It expired after it was listed.
-            with contextlib.closing(stream):
-                for capture in whole_captures(stream.read, name):
-                    own = own_response(capture.version, capture.response, capture.metadata)
-                    yield capture.version, own
+    def captures(self, file: str) -> Iterator[tuple[Version, Response]]:
+        """Stream one file. A revisit record's body is not looked up."""
+        with contextlib.closing(self.open(file)) as stream:
+            for each in whole_captures(stream.read, file):
+                yield each.version, own_response(each.version, each.response, each.metadata)
 
     def capture(self, position: Position) -> tuple[Version, Response]:
         """One capture, as `captures` gives it."""

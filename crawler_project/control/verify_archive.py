@@ -114,7 +114,8 @@ class ArchiveCheck:
                 raise NotInArchive(f"{position.file} is not listed as holding it")
             if (digest := digests.get(position.offset)) is None:
                 async with self._read_slots:
-                    digest = await off_loop(self._reader.digest, position)
+                    version, _ = await off_loop(self._reader.capture, position)
+                    digest = version.capture.digest
             if expected.digest not in (None, digest):
                 raise DamagedRecord(f"{position.file} has another body at byte {position.offset}")
         except DamagedRecord as error:

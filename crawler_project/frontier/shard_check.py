@@ -27,7 +27,7 @@ async def check_for_lost_shards(connection: RedisConnection, keys: Keys, config:
     """Joining makes what is missing, and would hide that a shard has come back empty."""
     manifest = await read_manifest(connection, keys)
     if manifest is None:
-        present = await _check_shards(connection, keys, DEFAULT_PARTITIONS)
+        present = await check_shards(connection, keys, DEFAULT_PARTITIONS)
         # Read again, because another worker may be making the crawl just now.
         if any(present) and not await read_manifest(connection, keys):
             raise SetupError(
@@ -41,7 +41,7 @@ async def check_for_lost_shards(connection: RedisConnection, keys: Keys, config:
         )
     elif manifest.seeded:
         quiet_ms = milliseconds(config.lease_seconds)
-        present = await _check_shards(connection, keys, manifest.partitions, quiet_ms=quiet_ms)
+        present = await check_shards(connection, keys, manifest.partitions, quiet_ms=quiet_ms)
         if lost := present.count(False):
             logger.error(
                 "Redis has lost %d of the crawl's %d partitions. They start empty; add the seeds "
@@ -64,10 +64,10 @@ async def rest_all_hosts(frontier: RedisFrontier) -> None:
     connection, partitions = frontier.connection, len(frontier.partitions)
     quiet_ms = milliseconds(frontier.config.lease_seconds)
     with contextlib.suppress(Unavailable, ResponseError):
-        await _check_shards(connection, frontier.keys, partitions, quiet_ms=quiet_ms, anyway=True)
+        await check_shards(connection, frontier.keys, partitions, quiet_ms=quiet_ms, anyway=True)
 
 
-async def _check_shards(
+async def check_shards(
     connection: RedisConnection, keys: Keys, partitions: int, **argument: int
 ) -> list[bool]:
     tags = map(keys.partition, range(partitions))

@@ -45,7 +45,7 @@ async def borrow(scheduler: FrontierScheduler, request: Request) -> LeasedReques
         return scheduler.track(request, fetch)
     except (BadUrl, CannotFetch, Stopping) as error:
         if isinstance(error, BadUrl):
-            scheduler.worker.tally(refusal_count(scheduler.crawler, request))
+            scheduler.worker.acks.tally(refusal_count(scheduler.crawler, request))
         raise IgnoreRequest(str(error)) from None
 
 

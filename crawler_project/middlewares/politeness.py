@@ -74,7 +74,7 @@ class PolitenessMiddleware(SchedulerPart):
         if isinstance(exception, TurnMissed):
             self.scheduler.worker.note_missed_turn()
         if isinstance(exception, Refused):
-            self.scheduler.worker.fail(exception)
+            self.scheduler.worker.tasks.fail(exception)
         if isinstance(exception, TurnMissed | Unavailable | Refused):
             fetch.requeue()
         if fetch.results.requeued:

@@ -64,7 +64,7 @@ class RobotsMiddleware(SchedulerPart):
             self._report_trouble(fetch.results)
 
     async def _use_proxy_of_waiting_request(self, lease: UrlLease, robots: Request) -> None:
-        if payload := await self.scheduler.worker.next_request(origin_of(lease)):
+        if payload := await self.scheduler.worker.frontier.next_request(origin_of(lease)):
             with contextlib.suppress(Exception):  # which that request reports in its own turn
                 share_proxy(unpack_request(payload, self.scheduler.spider), robots)
 

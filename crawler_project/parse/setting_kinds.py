@@ -17,14 +17,14 @@ from crawler_project.parse.dates import DAY_SECONDS
 from crawler_project.parse.logins import read_host_headers
 from crawler_project.parse.page.selectors import valid_selector
 from crawler_project.parse.signing_key import read_signing_key
-from crawler_project.policy.urls import BadUrl, exact_address
+from crawler_project.policy.urls import exact_address
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Kind:
-    """Reads a setting's value, raising ValueError or TypeError if it is not what is `wanted`."""
+    """Reads a setting's value, raising ValueError, TypeError or OSError unless it is `wanted`."""
 
     wanted: str
     read: Callable[[Any], Any]
@@ -84,10 +84,7 @@ def _redis_url(value: Any) -> str:
 
 
 def _certificate_file(value: Any) -> str:
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(value)
-    except OSError as error:
-        raise ValueError(value) from error
+    ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(value)
     return str(value)
 
 
@@ -106,20 +103,14 @@ def _https_origin(value: Any) -> str:
 
 
 def _ciphers(value: Any) -> str:
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).set_ciphers(value)
-    except ssl.SSLError as error:
-        raise ValueError(value) from error
+    ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).set_ciphers(value)
     return str(value)
 
 
 def _host(text: str) -> str:
     """A host's name as URLs have it: in lower case and Punycode."""
     _require(text, re.fullmatch(r"[^\s/:@*?#.][^\s/:@*?#]*|\[[\w:.]+\]", text))
-    try:
-        return exact_address(f"http://{text}/").host
-    except BadUrl as error:
-        raise ValueError(text) from error
+    return exact_address(f"http://{text}/").host
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def complete(text: str) -> str:
             if scheme[1]:
                 raise BadUrl("it starts with two schemes")
             return text
-        if _is_ip_address(text):
+        if is_ip_address(text):
             return f"http://[{text}]"
         if _OTHER_SCHEME.match(text):
             return text  # the URL parser refuses it, and names the scheme
@@ -53,7 +53,7 @@ def complete(text: str) -> str:
 def _scheme_for(host: str, port: str | None) -> str:
     name, _, ending = host.rpartition(".")
     # WHATWG would read `7` and `3.14` as IPv4 addresses; a person means a rank or a score.
-    if ending == "localhost" or host.startswith("[") or (ending.isdigit() and _is_ip_address(host)):
+    if ending == "localhost" or host.startswith("[") or (ending.isdigit() and is_ip_address(host)):
         return "https" if port == "443" else "http"
     if len(ending) < 2 or not ending[0].isalpha() or not (name or port):
         raise BadUrl("it is not a web address")
@@ -62,7 +62,7 @@ def _scheme_for(host: str, port: str | None) -> str:
     return "http" if port == "80" else "https"
 
 
-def _is_ip_address(text: str) -> bool:
+def is_ip_address(text: str) -> bool:
     try:
         ipaddress.ip_address(text)
     except ValueError:

@@ -9,7 +9,6 @@ from functools import lru_cache
 from typing import Literal
 
 from crawler_project.policy.patterns import patterns_of
-from crawler_project.policy.urls import Url
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +41,10 @@ class Verdicts:
         return json.dumps(fields, separators=(",", ":")).encode()
 
     def on_path(self, path_and_query: str, now: float) -> Verdict | None:
-        """The hardest verdict that applies, and of those the narrowest."""
+        """The hardest verdict that applies, and of those the narrowest.
+
+        It does not hold for seeds, nor for pages that were fetched before.
+        """
         if not self.closed_until:
             return None
         patterns = patterns_of(path_and_query)
@@ -60,8 +62,3 @@ def list_verdicts(packed: bytes | None, now: float) -> list[Verdict]:
     verdicts = Verdicts.unpack(packed)
     found = (verdicts.on_pattern(pattern, now) for pattern in verdicts.closed_until)
     return sorted(found, key=lambda verdict: (verdict.state, verdict.pattern))
-
-
-def verdict_of(address: Url, packed: bytes | None, now: float) -> Verdict | None:
-    """It does not hold for seeds, nor for pages that were fetched before."""
-    return Verdicts.unpack(packed).on_path(address.path, now)

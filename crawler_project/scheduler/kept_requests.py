@@ -212,7 +212,7 @@ class KeptRequests:
                 self._finished.popitem(last=False)
 
     def _report_changed_copy(self, request: Request) -> None:
-        self._worker.tally("copied/changed")
+        self._worker.acks.tally("copied/changed")
         if not self._has_warned:
             logger.warning(
                 "The callback of %s changed an object in its meta or cb_kwargs that other requests "

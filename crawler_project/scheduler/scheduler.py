@@ -122,7 +122,7 @@ class FrontierScheduler(Component, BaseScheduler):
             entry = self._intake.entry(request, source)
         except BadUrl as error:
             logger.error("%s cannot enter the frontier: %s", request, error)
-            self.worker.tally(refusal_count(self.crawler, request))
+            self.worker.acks.tally(refusal_count(self.crawler, request))
             if self._local.is_new(request):
                 self._call_errback(request, error, source)
             return False
@@ -265,7 +265,7 @@ class FrontierScheduler(Component, BaseScheduler):
     def _read_start_urls(self) -> None:
         assert self._start_urls
         if self._is_open:
-            self.worker.start_task(self._start_urls.read(self.wake))
+            self.worker.tasks.start(self._start_urls.read(self.wake))
 
     async def _close(self, reason: str) -> None:
         if not self._is_open:
@@ -347,7 +347,7 @@ class FrontierScheduler(Component, BaseScheduler):
     def _on_error(self, failure: Failure, response: Response | Failure | None) -> None:
         fetch = self.fetch_of(getattr(response, "request", None))
         if isinstance(failure.value, Refused):
-            self.worker.fail(failure.value)
+            self.worker.tasks.fail(failure.value)
         if fetch and isinstance(failure.value, Unavailable | Refused):
             fetch.requeue()
         elif fetch and not fetch.results.written:

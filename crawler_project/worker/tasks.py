@@ -26,6 +26,7 @@ class Tasks:
         return task
 
     def fail(self, error: BaseException) -> None:
+        """Also for an error that Scrapy has caught and would only log."""
         if not self.failure.done():
             self.failure.set_result(error)
 

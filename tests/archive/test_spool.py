@@ -241,7 +241,7 @@ async def test_a_worker_whose_file_was_abandoned_goes_on_safely(rig, monkeypatch
     early = await write(frozen, "a")
     await early.synced
     file = early.capture.position.file
-    await rig.catalog.abandon(file)
+    await rig.catalog.settle(file)
     assert await rig.catalog.unsealed() == {}
     await rig.store("a")
     (refetched,) = await rig.feed.pages(0, 10)

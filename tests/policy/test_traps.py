@@ -13,7 +13,7 @@ from crawler_project.policy.patterns import patterns_of, without_session
 from crawler_project.policy.shapes import link_depth
 from crawler_project.policy.traps import CLOSED_SECONDS, Ledger, Observation, words_beyond
 from crawler_project.policy.urls import exact_address
-from crawler_project.policy.verdicts import Verdict, list_verdicts, verdict_of
+from crawler_project.policy.verdicts import Verdict, Verdicts, list_verdicts
 from crawler_project.testing import made_up_text
 
 TOKEN = "9f2c41d07be35a68"
@@ -40,7 +40,7 @@ class Host:
 
     def state(self, path):
         address = exact_address(f"http://a.test{path}")
-        verdict = verdict_of(address, self.ledger.verdicts().pack(), self.now)
+        verdict = Verdicts.unpack(self.ledger.verdicts().pack()).on_path(address.path, self.now)
         return verdict.state if verdict else "open"
 
 

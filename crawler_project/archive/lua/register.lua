@@ -1,4 +1,4 @@
--- Note that a worker owns a file that is not yet stored. This also undoes `abandon`.
+-- Note that a worker owns a file that is not yet stored. An abandoned file is taken back.
 -- A: {file, worker}. Result: 1, or 0 if the file is already published.
 --include catalog
 if call('HEXISTS', FILES, A.file) == 1 then return reply(0) end

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import asyncio
 
-from crawler_project.frontier import PACKAGE
 from crawler_project.frontier.manifest import DEFAULT_PARTITIONS, list_crawls
 from crawler_project.frontier.operator import script
+from crawler_project.frontier.shard_check import check_shards
 from crawler_project.redis_io.connection import RedisConnection
 from crawler_project.redis_io.keys import Keys
-from crawler_project.redis_io.scripts import Script
-
-_SHARD_CHECK = Script(PACKAGE, "shard_check")
 
 
 async def manifest_version(connection: RedisConnection, keys: Keys) -> object:
@@ -20,8 +17,8 @@ async def manifest_version(connection: RedisConnection, keys: Keys) -> object:
 
 
 async def any_part_exists(connection: RedisConnection, keys: Keys) -> bool:
-    parts = (connection.run(_SHARD_CHECK, keys.partition(n), {}) for n in range(DEFAULT_PARTITIONS))
-    return keys.name in await list_crawls(connection) or any(await asyncio.gather(*parts))
+    is_listed = keys.name in await list_crawls(connection)
+    return is_listed or any(await check_shards(connection, keys, DEFAULT_PARTITIONS))
 
 
 async def remove_crawl(connection: RedisConnection, keys: Keys) -> int:

@@ -12,7 +12,7 @@ from crawler_project.frontier.operator import script
 from crawler_project.frontier.operator.hosts import Host, priority_of, read_host_view
 from crawler_project.parse.dates import iso_date
 from crawler_project.policy.urls import Url
-from crawler_project.policy.verdicts import Verdict, verdict_of
+from crawler_project.policy.verdicts import Verdict, Verdicts
 
 State = Literal["unseen", "waiting", "due", "leased", "done"]
 
@@ -68,7 +68,7 @@ async def read_url(frontier: RedisFrontier, address: Url) -> UrlFacts:
         held_by="blocked" if reply[b"blocked"] else "paused" if get(b"paused") else budget,
         robots_denial=robots.get(b"denial", b"").decode(),
         has_robots=b"version" in robots,
-        verdict=verdict_of(address, get(b"verdicts"), reply[b"now"] / 1000),
+        verdict=Verdicts.unpack(get(b"verdicts")).on_path(address.path, reply[b"now"] / 1000),
         host=read_host_view(reply[b"view"]) if get(b"view") else None,
     )
 

@@ -107,7 +107,7 @@ class Heartbeat:
         for file, worker in files.items():
             if worker not in present and catalog:
                 pages = await self._frontier.refetch_file(file)
-                await catalog.abandon(file)
+                await catalog.settle(file)
                 logger.warning(
                     "%s never reached the store; %d pages are fetched again.", file, pages
                 )

@@ -9,17 +9,10 @@ from crawler_project.frontier.frontier import RedisFrontier
 from crawler_project.frontier.manifest import update_manifest
 from crawler_project.frontier.operator.replanning import Replan, replan
 from crawler_project.policy.revisit import Limits
-from crawler_project.worker.tasks import patiently
-
-_RETRY_SECONDS = 1.0
 
 
 async def replan_at_start(frontier: RedisFrontier, started_at: float, *, recheck: bool) -> None:
-    """Waits for Redis and the database. What a stop cuts short, the next worker does again."""
-    await patiently(_RETRY_SECONDS, lambda: _replan(frontier, started_at, recheck))
-
-
-async def _replan(frontier: RedisFrontier, started_at: float, recheck: bool) -> None:
+    """Raises Unavailable. What an outage or a stop cuts short is safe to do again."""
     counts, last = (await frontier.survey()).counts, frontier.manifest.replanned
     limits, old = frontier.config.revisit_limits, Limits(**last["limits"]) if last else None
     refused = counts.get("refused/redis-memory", 0)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import ipaddress
 import itertools
 import logging
 from collections import Counter, deque
@@ -17,6 +16,7 @@ from crawler_project.policy import shapes
 from crawler_project.policy.addresses import is_public
 from crawler_project.policy.importance import SEED_IMPORTANCE
 from crawler_project.policy.priority import importance_factor
+from crawler_project.policy.typed_urls import is_ip_address
 from crawler_project.policy.urls import Url
 
 logger = logging.getLogger(__name__)
@@ -59,10 +59,7 @@ class SeedNotices:
 def _is_local(host: str) -> bool:
     if ":" not in host and not host[-1].isdigit():
         return host == "localhost"
-    try:
-        return not is_public(str(ipaddress.ip_address(host)))
-    except ValueError:
-        return False
+    return is_ip_address(host) and not is_public(host)
 
 
 class SeedLoader:

@@ -6,8 +6,9 @@ import asyncio
 import contextlib
 import logging
 from collections import Counter
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
 
 from crawler_project.config import Config
@@ -20,7 +21,7 @@ from crawler_project.frontier.run_counts import RunCounts
 from crawler_project.frontier.shard_check import has_vanished, rest_all_hosts
 from crawler_project.frontier.trap_switch import apply_trap_learning
 from crawler_project.policy.run_verdict import Run, Verdict, judge_run
-from crawler_project.policy.urls import Url, exact_address
+from crawler_project.policy.urls import exact_address
 from crawler_project.render.browser import find_browser
 from crawler_project.worker.fetch.fetch import Fetch
 from crawler_project.worker.fetch.plans import HANG_UP_SECONDS
@@ -38,7 +39,7 @@ from crawler_project.worker.process.reporting import ProgressReporter, Terminal
 from crawler_project.worker.process.seeding import SeedLoader
 from crawler_project.worker.process.stranded import count_stranded
 from crawler_project.worker.shutdown import Stopping
-from crawler_project.worker.tasks import every
+from crawler_project.worker.tasks import every, patiently
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +50,7 @@ MAX_UNACKNOWLEDGED_IN_TROUBLE = 50
 _FIRST_SEED_BATCHES = 10
 _LEAVE_SECONDS = 10.0
 _VERDICT_SECONDS = 2.0
+_RETRY_SECONDS = 1.0
 _REPLAN_SECONDS = 5.0  # in a larger crawl, fetching begins meanwhile
 
 
@@ -90,7 +92,7 @@ class Worker:
             count=stats.inc_value,
             on_borrow_wait=self.check_borrowing,
         )
-        self._stages, self._tasks, self._acks = member.stages, member.tasks, member.acks
+        self._stages, self.tasks, self.acks = member.stages, member.tasks, member.acks
         self.normaliser, self._shutdown = member.stages.parser.normaliser, member.stages.shutdown
         due_by = member.due_by
         self._leaser = Leaser(frontier, member.tasks, member.budget, due_by, self._room, self._take)
@@ -150,31 +152,21 @@ class Worker:
     @property
     def unsent_entries(self) -> int:
         """Entries that a spider should wait for. None are worth waiting for once it is too late."""
-        return 0 if self._shutdown.cuts_downloads else self._acks.unsent_entries
+        return 0 if self._shutdown.cuts_downloads else self.acks.unsent_entries
 
     def add(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
             if entry.seed:
                 self._member.logins.credentials.add_seed(entry.address)
-        self._acks.add(entries)
+        self.acks.add(entries)
         self.expect_work()
-
-    def tally(self, name: str, number: int = 1) -> None:
-        self._acks.tally(name, number)
 
     def expect_work(self) -> None:
         """New entries are on their way, so an end that was found no longer holds."""
         self._completion.expect_work()
 
-    def start_task(self, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks.start(work)
-
     def watch_others(self, on_progress: Callable[[], None]) -> None:
-        self._tasks.start(self._contribution.watch_others(on_progress))
-
-    def fail(self, error: BaseException) -> None:
-        """Stop, for an error that Scrapy has caught and would only log."""
-        self._tasks.fail(error)
+        self.tasks.start(self._contribution.watch_others(on_progress))
 
     def poke(self) -> None:
         """The engine may have room."""
@@ -183,10 +175,6 @@ class Worker:
     def note_missed_turn(self) -> None:
         self._leaser.slow_down()
         self._stats.inc_value("frontier/turns_missed")
-
-    async def next_request(self, origin: Url) -> bytes | None:
-        """The stored request that waits first for a host."""
-        return await self.frontier.next_request(origin)
 
     async def borrow(self, url: str, fetch_robots: FetchRobots, *, unasked: bool = False) -> Fetch:
         """Wait for a turn outside the queues. Raises BadUrl, CannotFetch or Stopping.
@@ -199,7 +187,7 @@ class Worker:
             lease = await self._stages.borrower.borrow(address, fetch_robots)
         except CannotFetch as error:
             if not unasked:
-                self.tally(f"unsent/{error.reason}")
+                self.acks.tally(f"unsent/{error.reason}")
             raise
         return self.borrowed_fetch(replace(lease, guessed=unasked))
 
@@ -222,7 +210,7 @@ class Worker:
         There is a `verdict` if the run came to its end, and none if it was stopped or closed.
         """
         finished, self.final_verdict = verdict is not None, verdict
-        member, has_failed, self._is_closing = self._member, self._tasks.failure.done, True
+        member, has_failed, self._is_closing = self._member, self.tasks.failure.done, True
         self._begin_stopping()
         try:
             await self.handover.leave()
@@ -280,7 +268,7 @@ class Worker:
         return verdict
 
     async def _start(self) -> None:
-        frontier, seeds, start = self.frontier, self._seeds, self._tasks.start
+        frontier, seeds, start = self.frontier, self._seeds, self.tasks.start
         await self._counts.begin()
         await self._member.start()
         await self._contribution.start()
@@ -289,15 +277,15 @@ class Worker:
         await frontier.recheck_held_hosts()  # budgets may have been raised
         if seeds:
             await self._earlier.note_start()
-            replanning = replan_at_start(frontier, self._started_at, recheck=self._rechecks)
-            self._replanning = start(replanning)
+            replan = partial(replan_at_start, frontier, self._started_at, recheck=self._rechecks)
+            self._replanning = start(patiently(_RETRY_SECONDS, replan))
             await asyncio.wait([self._replanning], timeout=_REPLAN_SECONDS)
         if seeds and seeds.loading:
             seeds.on_batch = self._member.logins.add_seeds
             # Seeds make the scope, so a list of ordinary length is whole before any link is judged.
             await seeds.load(frontier, _FIRST_SEED_BATCHES)
             start(self._load_seeds(seeds))
-        self._tasks.failure.add_done_callback(lambda done: self._on_failure(done.result()))
+        self.tasks.failure.add_done_callback(lambda done: self._on_failure(done.result()))
         start(every(SAMPLE_SECONDS, self._watch))
         start(self._reporter.run())
         self.own_close.watch(self._engine.close_as)
@@ -315,13 +303,13 @@ class Worker:
             return 0
         is_troubled = self.frontier.connection.is_troubled(1.0) or member.database_trouble
         most = MAX_UNACKNOWLEDGED_IN_TROUBLE if is_troubled else MAX_UNACKNOWLEDGED
-        if len(self._acks.unacknowledged) - downloading > most:
+        if len(self.acks.unacknowledged) - downloading > most:
             return 0
         is_full = self._engine.is_full() or (member.archive and not member.archive.has_room)
         return 0 if is_full else member.load.slots - downloading
 
     def _take(self, grant: Grant) -> None:
-        self._acks.log_poisoned(grant.poisoned, self._member.clock())
+        self.acks.log_poisoned(grant.poisoned, self._member.clock())
         for lease in grant.leases:
             self.held.add(replace(lease, run=run) if (run := self._member.run) else lease)
         if grant.leases:
@@ -352,10 +340,10 @@ class Worker:
 
     def _on_failure(self, error: BaseException) -> None:
         if has_vanished(error):
-            self._resting = self._tasks.start(rest_all_hosts(self.frontier))
+            self._resting = self.tasks.start(rest_all_hosts(self.frontier))
         if not isinstance(error, Unavailable):  # which only giving up lets through
             self._engine.fail(error)
 
     def _is_idle(self) -> bool:
         is_replanning = self._replanning is not None and not self._replanning.done()
-        return self._acks.idle and not (is_replanning or (self._seeds and self._seeds.loading))
+        return self.acks.idle and not (is_replanning or (self._seeds and self._seeds.loading))
