@@ -1,10 +1,8 @@
-"""`scrapy frontier run`: several workers on this machine, started again when they crash."""
+"""Several workers on this machine, started again when they crash."""
 
 from __future__ import annotations
 
-import argparse
 import contextlib
-import json
 import os
 import signal
 import subprocess
@@ -16,12 +14,8 @@ from types import FrameType
 
 from pydispatch import dispatcher
 from scrapy.cmdline import execute
-from scrapy.settings import Settings
 
-from crawler_project.config import Config
-from crawler_project.errors import SetupError
 from crawler_project.policy.run_verdict import EXIT_SHORT
-from crawler_project.redis_io.embedded import EmbeddedRedis
 from crawler_project.scheduler.exits import worker_failed
 from crawler_project.scheduler.jobs import STARTED_AT_VARIABLE
 
@@ -32,52 +26,6 @@ _MAX_FAILED_STARTS = 5
 # A worker's exit status: unlike a failed start, it shows that the settings work.
 _FAILED_AFTER_START = 75
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-# Scrapy's own options, by the setting that each stands for.
-_LOG_SETTINGS = {"loglevel": "LOG_LEVEL", "logfile": "LOG_FILE"}
-# The worker's standard input is a pipe from here, so it stops even if this process is killed.
-_WORKER = "from crawler_project.control.supervisor import work; work()"
-
-
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--workers", type=int, metavar="N", help="how many (default: one for each core)"
-    )
-    parser.add_argument("--spider", default="web", help="the spider to run (default: web)")
-    parser.add_argument(
-        "-a",
-        dest="spider_arguments",
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="a spider argument, such as seeds=FILE, for every worker",
-    )
-
-
-def run(options: argparse.Namespace, settings: Settings) -> int:
-    count = (os.cpu_count() or 1) if options.workers is None else options.workers
-    if count < 1:
-        raise SetupError(f"--workers is {count}; make it 1 or more.")
-    config = Config.from_settings(settings)
-    chosen = list(options.set)
-    for option, name in _LOG_SETTINGS.items():
-        if value := getattr(options, option, None):
-            chosen.append(f"{name}={value}")
-    if getattr(options, "nolog", False):
-        chosen.append("LOG_ENABLED=false")
-    words = ["crawl", options.spider]
-    words += [word for argument in options.spider_arguments for word in ("-a", argument)]
-    words += [word for setting in chosen for word in ("-s", setting)]
-    supervisor = Supervisor([sys.executable, "-c", _WORKER, *words], count)
-    # Held here too, or the server would stop and start with a lone worker.
-    with contextlib.ExitStack() as stack:
-        if not config.redis_url:
-            embedded = EmbeddedRedis(config.crawl_dir)
-            stack.callback(embedded.release)
-            embedded.acquire()
-        status = supervisor.run()
-    if options.json:
-        print(json.dumps({"workers": count, "restarts": supervisor.restarts, "status": status}))
-    return status
 
 
 def work() -> None:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import asyncio
 from dataclasses import asdict
 
-from scrapy.settings import Settings
-
 from crawler_project.control.cli.text import show
-from crawler_project.control.session import CrawlHandle, open_session
+from crawler_project.control.cli.verb import option, verb
+from crawler_project.control.session import CrawlHandle, Session
 from crawler_project.control.verify_archive import ArchiveCheck
 from crawler_project.frontier.operator.verify import Findings, PartitionCheck
 from crawler_project.parse.printable import printable
@@ -39,20 +37,15 @@ RULES = {
 }
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+@verb(
+    option(
         "--no-archive",
         action="store_true",
         help="check the frontier alone, and read no stored file",
     )
-
-
-def run(options: argparse.Namespace, settings: Settings) -> int:
-    async def check() -> Findings:
-        async with open_session(settings) as session:
-            return await verify(await session.crawl(), archive=not options.no_archive)
-
-    findings = asyncio.run(check())
+)
+async def verify_verb(session: Session, options: argparse.Namespace) -> int:
+    findings = await verify(await session.crawl(), archive=not options.no_archive)
     show(options, {"ok": not findings.broken, **asdict(findings)}, describe(findings))
     return 1 if findings.broken else 0
 

@@ -8,7 +8,7 @@ import json
 import signal
 import socket
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 import uvicorn
 from scrapy.settings import Settings
@@ -16,6 +16,7 @@ from scrapy.settings import Settings
 from crawler_project.config import Config
 from crawler_project.control.api.app import make_app
 from crawler_project.control.api.guard import is_loopback
+from crawler_project.control.cli.verb import option, verb
 from crawler_project.control.operations.inputs import check_range
 from crawler_project.control.session import open_session
 from crawler_project.errors import SetupError
@@ -24,14 +25,11 @@ DEFAULT_PORT = 8642
 _SHUTDOWN_SECONDS = 15  # a block's wait fits in
 
 
-def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs API_TOKEN")
-    parser.add_argument(
-        "--port", type=int, default=DEFAULT_PORT, help=f"0 is any (default: {DEFAULT_PORT})"
-    )
-
-
-def run(options: Namespace, settings: Settings) -> int:
+@verb(
+    option("--host", default="127.0.0.1", help="any but loopback needs API_TOKEN"),
+    option("--port", type=int, default=DEFAULT_PORT, help=f"0 is any (default: {DEFAULT_PORT})"),
+)
+def serve_verb(settings: Settings, options: Namespace) -> int:
     check_range("port", options.port, 0, 65535)
     token = Config.from_settings(settings).api_token
     # The environment's value has passed no check, and no header could carry these.

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from crawler_project.control.cli.text import show
-from crawler_project.control.cli.verb import in_session
+from crawler_project.control.cli.verb import option, verb
 from crawler_project.control.errors import BadInput
 from crawler_project.control.operations.actions import declare_closed, declare_public
 from crawler_project.control.session import Session
@@ -15,14 +15,12 @@ from crawler_project.frontier.logins import LoginHosts
 _MAX_LISTED = 1000
 
 
-def add_options(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("host", nargs="?", metavar="HOST", help="without one, list the hosts")
-    add("--closed", action="store_true", help="it has really closed: withdraw what it refuses")
-    add("--public", action="store_true", help="workers need no credentials for it any more")
-
-
-async def _access(session: Session, options: Namespace) -> None:
+@verb(
+    option("host", nargs="?", metavar="HOST", help="without one, list the hosts"),
+    option("--closed", action="store_true", help="it has really closed: withdraw what it refuses"),
+    option("--public", action="store_true", help="workers need no credentials for it any more"),
+)
+async def access_verb(session: Session, options: Namespace) -> None:
     if bool(options.host) != (options.closed or options.public):
         raise BadInput("host", "Give a host together with --closed or --public, or neither.")
     crawl = await session.crawl()
@@ -41,6 +39,3 @@ async def _access(session: Session, options: Namespace) -> None:
         f"Locked out of: {', '.join(hosts['locked_out']) or 'none'}",
     ]
     show(options, hosts, "\n".join(lines))
-
-
-run = in_session(_access)

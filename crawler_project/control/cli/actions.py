@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import get_args
@@ -14,7 +14,7 @@ from crawler_project.archive.threads import off_loop
 from crawler_project.config import SCOPES
 from crawler_project.control.cli.monitoring import rules_text
 from crawler_project.control.cli.text import facts, show, table
-from crawler_project.control.cli.verb import Verb, in_session, positional
+from crawler_project.control.cli.verb import option, verb
 from crawler_project.control.errors import BadInput, NotFound
 from crawler_project.control.operations import actions, copy_fields, exclusions, hosts, seeds
 from crawler_project.control.operations.inputs import check_range, quoted, read_host
@@ -33,16 +33,11 @@ from crawler_project.worker.process.journaling import order
 from crawler_project.worker.process.progress import counted
 
 _SHOWN_REJECTIONS = 20
-
-
-def _address_options(parser: ArgumentParser) -> None:
-    parser.add_argument("addresses", nargs="+", metavar="URL_OR_FILE")
-
-
-def _seed_options(parser: ArgumentParser) -> None:
-    _address_options(parser)
-    parser.add_argument("--priority", type=float, help="higher goes sooner (default: 0)")
-    parser.add_argument("--scope", choices=SCOPES, help="of a new crawl (default: domain)")
+_ADDRESSES = option("addresses", nargs="+", metavar="URL_OR_FILE")
+_ALL_CRAWLS = option(
+    "--all-crawls", action="store_true", help="for every crawl in this Redis, later ones too"
+)
+_ONE_HOST = option("host", nargs="?", metavar="HOST", help="only this host's")
 
 
 def _addresses(options: Namespace, normaliser: Normaliser) -> Iterator[Seed | BadSeed]:
@@ -60,7 +55,13 @@ def _with_lines(value: str, lines: Iterator[Seed | BadSeed]) -> Iterator[Seed | 
             yield seed
 
 
-async def _seed(session: Session, options: Namespace) -> None:
+@verb(
+    _ADDRESSES,
+    option("--priority", type=float, help="higher goes sooner (default: 0)"),
+    option("--scope", choices=SCOPES, help="of a new crawl (default: domain)"),
+    may_create=True,
+)
+async def seed_verb(session: Session, options: Namespace) -> None:
     check_range("priority", options.priority, -seeds.MAX_PRIORITY, seeds.MAX_PRIORITY)
     known = await session.find()
     # Opened first, so that a missing file makes no crawl.
@@ -72,7 +73,8 @@ async def _seed(session: Session, options: Namespace) -> None:
     _report(options, await seeds.seed(crawl, addresses, options.priority, typed=True), "seed")
 
 
-async def _hint(session: Session, options: Namespace) -> None:
+@verb(_ADDRESSES)
+async def hint_verb(session: Session, options: Namespace) -> None:
     crawl = await session.crawl()
     _report(options, await seeds.hint(crawl, _addresses(options, crawl.normaliser)), "hint")
 
@@ -96,30 +98,18 @@ def _report(options: Namespace, added: seeds.Added, noun: str) -> None:
         raise SetupError(f"No {noun} was accepted; {quoted(first.address)}: {first.reason}.")
 
 
-def _block_options(parser: ArgumentParser) -> None:
-    parser.add_argument("site", nargs="?", metavar="SITE", help="without one, list the blocks")
-    parser.add_argument("--reason", default="", help="kept with the block")
-    _all_option(parser)
-
-
-def _unblock_options(parser: ArgumentParser) -> None:
-    parser.add_argument("site", metavar="SITE")
-    _all_option(parser)
-
-
-def _all_option(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--all-crawls", action="store_true", help="for every crawl in this Redis, later ones too"
-    )
-
-
 async def _blocks(session: Session, options: Namespace) -> list[Block]:
     if options.all_crawls:
         return await list_shared_blocks(session.connection)
     return await list_blocks((await session.crawl()).frontier)
 
 
-async def _block(session: Session, options: Namespace) -> None:
+@verb(
+    option("site", nargs="?", metavar="SITE", help="without one, list the blocks"),
+    option("--reason", default="", help="kept with the block"),
+    _ALL_CRAWLS,
+)
+async def block_verb(session: Session, options: Namespace) -> None:
     if options.site is None:
         blocks = await _blocks(session, options)
         rows = [(each.site, each.reason) for each in blocks]
@@ -132,7 +122,8 @@ async def _block(session: Session, options: Namespace) -> None:
     show(options, block, f"{block.site} and its subdomains are blocked. Their queues are kept.")
 
 
-async def _unblock(session: Session, options: Namespace) -> None:
+@verb(option("site", metavar="SITE"), _ALL_CRAWLS)
+async def unblock_verb(session: Session, options: Namespace) -> None:
     before = {each.site for each in await _blocks(session, options)}
     if options.all_crawls:
         site = read_host(options.site, "site")
@@ -150,19 +141,19 @@ async def _unblock(session: Session, options: Namespace) -> None:
     show(options, {"site": site}, f"{site} is no longer blocked.")
 
 
-def _rules_options(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("host", nargs="?", metavar="HOST", help="without one, list all rules")
-    add("--pause-seconds", "--pause", type=float, metavar="S", help="never below Crawl-delay")
-    add("--concurrency", type=int, metavar="N", help="requests at once, if the host has agreed")
-    add("--render", choices=get_args(RenderMode), help="which pages a browser renders")
-    add("--page-limit", type=int, metavar="N", help="new pages in 30 days")
-    add("--depth-limit", type=int, metavar="N", help="links from a seed, for new URLs")
-    add("--traps", choices=("on", "off"), help="the learned trap rules; off frees what they closed")
-    add("--clear", action="store_true", help="remove the rules that are not given")
-
-
-async def _rules(session: Session, options: Namespace) -> None:
+@verb(
+    option("host", nargs="?", metavar="HOST", help="without one, list all rules"),
+    option("--pause-seconds", "--pause", type=float, metavar="S", help="never below Crawl-delay"),
+    option("--concurrency", type=int, metavar="N", help="requests at once, if the host has agreed"),
+    option("--render", choices=get_args(RenderMode), help="which pages a browser renders"),
+    option("--page-limit", type=int, metavar="N", help="new pages in 30 days"),
+    option("--depth-limit", type=int, metavar="N", help="links from a seed, for new URLs"),
+    option(
+        "--traps", choices=("on", "off"), help="the learned trap rules; off frees what they closed"
+    ),
+    option("--clear", action="store_true", help="remove the rules that are not given"),
+)
+async def rules_verb(session: Session, options: Namespace) -> None:
     crawl = await session.crawl()
     check_range("concurrency", options.concurrency, 1, MAX_CONCURRENCY)
     given = copy_fields(HostRules, options, traps=options.traps and options.traps == "on")
@@ -181,18 +172,17 @@ async def _rules(session: Session, options: Namespace) -> None:
     show(options, rules, f"{name}: {rules_text(rules) or 'no rules'}")
 
 
-def _exclude_options(parser: ArgumentParser) -> None:
-    parser.add_argument(
+@verb(
+    option(
         "pattern",
         nargs="?",
         metavar="PATTERN",
         help="[HOST]/PATH, as in example.org/search?, '*.example.org/tag/' or '/*.pdf$': the "
         "start of a path, where * is anything and $ the end. Without one, list the patterns",
-    )
-    parser.add_argument("--remove", action="store_true", help="lift it, and queue its URLs again")
-
-
-async def _exclude(session: Session, options: Namespace) -> None:
+    ),
+    option("--remove", action="store_true", help="lift it, and queue its URLs again"),
+)
+async def exclude_verb(session: Session, options: Namespace) -> None:
     crawl = await session.crawl()
     if options.pattern is None and options.remove:
         raise BadInput("pattern", "Name the pattern to remove.")
@@ -207,48 +197,41 @@ async def _exclude(session: Session, options: Namespace) -> None:
         show(options, out, f"Excluded {out.pattern} and cleared {counted(out.cleared, 'URL')}.")
 
 
-def _host_option(parser: ArgumentParser) -> None:
-    parser.add_argument("host", nargs="?", metavar="HOST", help="only this host's")
-
-
-async def _recheck(session: Session, options: Namespace) -> None:
+@verb(_ONE_HOST)
+async def recheck_verb(session: Session, options: Namespace) -> None:
     due = await actions.recheck(await session.crawl(), options.host)
     show(
         options, {"due": due}, f"Made {counted(due, 'URL')} due. Workers fetch them when they run."
     )
 
 
-def _retry_options(parser: ArgumentParser) -> None:
-    _host_option(parser)
-    parser.add_argument("--now", action="store_true", help="also end its back-off after errors")
-
-
-async def _retry(session: Session, options: Namespace) -> None:
+@verb(_ONE_HOST, option("--now", action="store_true", help="also end its back-off after errors"))
+async def retry_verb(session: Session, options: Namespace) -> None:
     queued = await actions.retry(await session.crawl(), options.host, now=options.now)
     show(options, {"queued": queued}, f"Queued {counted(queued, 'failed URL')} again.")
 
 
-async def _reopen(session: Session, options: Namespace) -> None:
+@verb(option("host", metavar="HOST"))
+async def reopen_verb(session: Session, options: Namespace) -> None:
     queued = await actions.reopen(await session.crawl(), options.host)
     text = f"Reopened {read_host(options.host)} and queued {counted(queued, 'URL')} again."
     show(options, {"queued": queued}, text)
 
 
-async def _pause(session: Session, options: Namespace) -> None:
+@verb()
+async def pause_verb(session: Session, options: Namespace) -> None:
     await actions.pause(await session.crawl())
     show(options, {"paused": True}, "Paused. No download starts until `scrapy frontier resume`.")
 
 
-async def _resume(session: Session, options: Namespace) -> None:
+@verb()
+async def resume_verb(session: Session, options: Namespace) -> None:
     await actions.resume(await session.crawl())
     show(options, {"paused": False}, "Resumed.")
 
 
-def _reset_options(parser: ArgumentParser) -> None:
-    parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
-
-
-async def _reset(session: Session, options: Namespace) -> None:
+@verb(option("-y", "--yes", action="store_true", help="do not ask"))
+async def reset_verb(session: Session, options: Namespace) -> None:
     await session.choose()
     name = session.keys.name
     if not options.yes:
@@ -265,28 +248,3 @@ async def _reset(session: Session, options: Namespace) -> None:
             raise SetupError("Nothing was removed; answer y, or give --yes.")
     keys = await actions.reset(session)
     show(options, {"crawl": name, "keys": keys}, f"Removed '{name}' ({counted(keys, 'key')}).")
-
-
-VERBS = (
-    Verb(
-        "seed", "Add seeds, and widen the scope", _seed_options, in_session(_seed, may_create=True)
-    ),
-    Verb("hint", "Fetch changed pages at their next turn", _address_options, in_session(_hint)),
-    Verb("recheck", "Make every known page due now", _host_option, in_session(_recheck)),
-    Verb("block", "Stop fetching from a site, or list blocks", _block_options, in_session(_block)),
-    Verb("unblock", "Lift a block", _unblock_options, in_session(_unblock)),
-    Verb("rules", "Set or show a host's pause and limits", _rules_options, in_session(_rules)),
-    Verb("exclude", "Leave out URLs by pattern", _exclude_options, in_session(_exclude)),
-    Verb("retry", "Queue failed URLs again", _retry_options, in_session(_retry)),
-    Verb(
-        "reopen", "Undo the trap rules' verdicts on a host", positional("host"), in_session(_reopen)
-    ),
-    Verb("pause", "Stop all workers from fetching", lambda parser: None, in_session(_pause)),
-    Verb("resume", "Go on after a pause", lambda parser: None, in_session(_resume)),
-    Verb(
-        "reset",
-        "Remove the crawl from Redis; the archive stays",
-        _reset_options,
-        in_session(_reset),
-    ),
-)

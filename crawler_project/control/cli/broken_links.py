@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from crawler_project.control.cli.text import show
-from crawler_project.control.cli.verb import in_session
+from crawler_project.control.cli.verb import option, verb
 from crawler_project.control.errors import BadInput
 from crawler_project.control.operations.broken_links import BrokenLinks, as_csv, broken_links
 from crawler_project.control.session import Session
@@ -14,12 +14,11 @@ from crawler_project.parse.printable import printable
 from crawler_project.worker.process.progress import counted, listed
 
 
-def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("host", metavar="HOST", help="whose pages are read, without subdomains")
-    parser.add_argument("--csv", action="store_true", help="print CSV, a row for each link")
-
-
-async def _broken_links(session: Session, options: Namespace) -> None:
+@verb(
+    option("host", metavar="HOST", help="whose pages are read, without subdomains"),
+    option("--csv", action="store_true", help="print CSV, a row for each link"),
+)
+async def broken_links_verb(session: Session, options: Namespace) -> None:
     if options.csv and options.json:
         raise BadInput("csv", "Give --csv or --json, and not both.")
     report = await broken_links(await session.crawl(), options.host)
@@ -51,6 +50,3 @@ def _summary(report: BrokenLinks) -> str:
             "from the archive."
         )
     return text
-
-
-run = in_session(_broken_links)

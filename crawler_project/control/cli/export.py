@@ -7,7 +7,7 @@ import contextlib
 import re
 import sys
 import time
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,6 +17,7 @@ from scrapy.settings import Settings
 from crawler_project.archive.settings import ArchiveSettings
 from crawler_project.config import Config
 from crawler_project.control.cli.pages import TIME_HELP, open_output
+from crawler_project.control.cli.verb import option, verb
 from crawler_project.control.errors import BadInput, NoCrawl
 from crawler_project.control.export.batches import ExportSource, reader_of
 from crawler_project.control.export.holdings import Listing, find_holdings, read_listing
@@ -34,30 +35,27 @@ from crawler_project.items import PAGE_FIELDS
 from crawler_project.policy.run_verdict import EXIT_SHORT
 
 
-def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--latest", action="store_true", help="one row for each live page")
-    parser.add_argument("--since", metavar="TIME", help=f"only what is newer: {TIME_HELP}")
-    parser.add_argument("--host", help="only this host's pages, without its subdomains")
-    parser.add_argument("--duplicates", action="store_true", help="include duplicates")
-    parser.add_argument(
-        "--fields", default="", metavar="NAMES", help=f"add any of {','.join(PAGE_FIELDS)}"
-    )
-    parser.add_argument(
+@verb(
+    option("--latest", action="store_true", help="one row for each live page"),
+    option("--since", metavar="TIME", help=f"only what is newer: {TIME_HELP}"),
+    option("--host", help="only this host's pages, without its subdomains"),
+    option("--duplicates", action="store_true", help="include duplicates"),
+    option("--fields", default="", metavar="NAMES", help=f"add any of {','.join(PAGE_FIELDS)}"),
+    option(
         "--items", action="store_true", help="the items of the latest run, from all its workers"
-    )
-    parser.add_argument(
+    ),
+    option(
         "--format",
         help="jsonl, parquet or markdown; with --items, any feed format (default: by the name)",
-    )
-    parser.add_argument(
+    ),
+    option(
         "-o",
         "--output",
         metavar="PATH",
         help="a file; for markdown, a folder; for parquet, that or s3://bucket/prefix",
-    )
-
-
-def run(options: Namespace, settings: Settings) -> int:
+    ),
+)
+def export_verb(settings: Settings, options: Namespace) -> int:
     if options.items:
         if options.latest or options.since or options.duplicates or options.fields or options.host:
             raise BadInput("items", "--items goes only with -o and --format.")

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from dataclasses import asdict
 
 from crawler_project.archive.journal import journal_names, read_journal_file
 from crawler_project.archive.saved_crawl import read_saved_crawl
-from crawler_project.control.cli.verb import in_session
+from crawler_project.control.cli.verb import verb
 from crawler_project.control.operations.saving import flush
 from crawler_project.control.session import Session
 from crawler_project.errors import SetupError
@@ -17,11 +17,8 @@ from crawler_project.policy.urls import exact_address
 from crawler_project.worker.process.seed_fates import failed_seeds
 
 
-def add_options(parser: ArgumentParser) -> None:
-    """It has only those of every verb."""
-
-
-async def _list(session: Session, options: Namespace) -> None:
+@verb()
+async def failed_seeds_verb(session: Session, options: Namespace) -> None:
     crawl = await session.crawl()
     if why := await flush(crawl):
         raise SetupError(f"The crawl's seeds are in its archive, and {why}; set WARC_STORE.")
@@ -34,6 +31,3 @@ async def _list(session: Session, options: Namespace) -> None:
             listed.add(seed.url)
             line = printable(f"{seed.url}  {seed.reason}")
             print(json.dumps(asdict(seed)) if options.json else line)
-
-
-run = in_session(_list)

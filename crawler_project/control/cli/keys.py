@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from pathlib import Path
 
 from cryptography.hazmat.primitives import serialization
@@ -12,6 +12,7 @@ from scrapy.settings import Settings
 
 from crawler_project.config import Config
 from crawler_project.control.cli.text import show
+from crawler_project.control.cli.verb import option, verb
 from crawler_project.control.errors import BadInput
 from crawler_project.control.operations.inputs import check_range
 from crawler_project.fetch.signing import DIRECTORY_PATH, Signer
@@ -19,15 +20,19 @@ from crawler_project.parse.dates import DAY_SECONDS
 from crawler_project.parse.setting_kinds import HTTPS_ORIGIN
 
 
-def add_options(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("origin", nargs="?", metavar="ORIGIN", help="yours (default: CRAWL_SIGNATURE_AGENT)")
-    add("--key", metavar="FILE", help="made if missing (default: CRAWL_SIGNING_KEY, or key.pem)")
-    add("-o", "--output", default="public", metavar="FOLDER", help="to publish (default: public)")
-    add("--days", type=int, default=365, help="that the directory's signature lasts (default: 365)")
-
-
-def run(options: Namespace, settings: Settings) -> int:
+@verb(
+    option("origin", nargs="?", metavar="ORIGIN", help="yours (default: CRAWL_SIGNATURE_AGENT)"),
+    option(
+        "--key", metavar="FILE", help="made if missing (default: CRAWL_SIGNING_KEY, or key.pem)"
+    ),
+    option(
+        "-o", "--output", default="public", metavar="FOLDER", help="to publish (default: public)"
+    ),
+    option(
+        "--days", type=int, default=365, help="that the directory's signature lasts (default: 365)"
+    ),
+)
+def keys_verb(settings: Settings, options: Namespace) -> int:
     check_range("days", options.days, 1, 3650)
     try:
         origin = HTTPS_ORIGIN.read(options.origin or settings.get("CRAWL_SIGNATURE_AGENT") or "")

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Mapping
 from typing import Any, get_args
 
 from redis.exceptions import ResponseError
 
 from crawler_project.control.cli.text import as_json, facts, seconds, show, size, table
-from crawler_project.control.cli.verb import Verb, in_session, positional
+from crawler_project.control.cli.verb import option, verb
 from crawler_project.control.errors import describe_redis_error
 from crawler_project.control.operations import hosts
 from crawler_project.control.operations.crawls import all_crawls, arguments_text
@@ -37,11 +37,8 @@ _FOLLOW_SECONDS = 0.3
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 
-def _status_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--watch", action="store_true", help="repeat every 2 s, until Ctrl-C")
-
-
-async def _status(session: Session, options: Namespace) -> None:
+@verb(option("--watch", action="store_true", help="repeat every 2 s, until Ctrl-C"))
+async def status_verb(session: Session, options: Namespace) -> None:
     if not options.watch:
         now = await status(session)
         show(options, now, status_text(now))
@@ -112,13 +109,12 @@ def _database_text(database: DatabaseStatus) -> str:
     return f"{database.name}: {held}; {counted(database.waiting, 'waiting URL')}"
 
 
-def _hosts_options(parser: ArgumentParser) -> None:
-    parser.add_argument("host", nargs="?", metavar="HOST", help="show this one in full")
-    parser.add_argument("--sort", choices=get_args(Sort), default="waiting")
-    parser.add_argument("--limit", type=int, default=20, help="up to 100 (default: 20)")
-
-
-async def _hosts(session: Session, options: Namespace) -> None:
+@verb(
+    option("host", nargs="?", metavar="HOST", help="show this one in full"),
+    option("--sort", choices=get_args(Sort), default="waiting"),
+    option("--limit", type=int, default=20, help="up to 100 (default: 20)"),
+)
+async def hosts_verb(session: Session, options: Namespace) -> None:
     crawl = await session.crawl()
     if options.host:
         detail = await hosts.host_detail(crawl, options.host)
@@ -197,7 +193,8 @@ def host_text(host: HostDetail) -> str:
     )
 
 
-async def _explain(session: Session, options: Namespace) -> None:
+@verb(option("url", metavar="URL"))
+async def explain_verb(session: Session, options: Namespace) -> None:
     explanation = await explain(await session.crawl(), options.url)
     show(options, explanation, explanation_text(explanation))
 
@@ -239,14 +236,13 @@ def explanation_text(explanation: Explanation) -> str:
     )
 
 
-def _log_options(parser: ArgumentParser) -> None:
-    parser.add_argument("-f", "--follow", action="store_true", help="go on until Ctrl-C")
-    parser.add_argument("-n", "--limit", type=int, default=20, help="how many (default: 20)")
-    parser.add_argument("--host", help="only this host and its subdomains")
-    parser.add_argument("--outcome", choices=[o.value for o in Outcome], metavar="OUTCOME")
-
-
-async def _log(session: Session, options: Namespace) -> None:
+@verb(
+    option("-f", "--follow", action="store_true", help="go on until Ctrl-C"),
+    option("-n", "--limit", type=int, default=20, help="how many (default: 20)"),
+    option("--host", help="only this host and its subdomains"),
+    option("--outcome", choices=[o.value for o in Outcome], metavar="OUTCOME"),
+)
+async def log_verb(session: Session, options: Namespace) -> None:
     crawl, wanted = await session.crawl(), {"host": options.host, "outcome": options.outcome}
     read = await read_log(crawl, limit=options.limit, **wanted)
     if not options.follow:
@@ -273,26 +269,8 @@ def event_text(event: Mapping[str, Any]) -> str:
     )
 
 
-async def _crawls(session: Session, options: Namespace) -> None:
+@verb()
+async def crawls_verb(session: Session, options: Namespace) -> None:
     crawls = await all_crawls(session.connection)
     rows = [(each.name, each.state, arguments_text(each.arguments)) for each in crawls]
     show(options, crawls, table(("crawl", "state", "arguments"), rows) if rows else "No crawls.")
-
-
-VERBS = (
-    Verb("status", "Show how the crawl is doing", _status_options, in_session(_status)),
-    Verb("hosts", "List the leading hosts, or show one", _hosts_options, in_session(_hosts)),
-    Verb(
-        "explain",
-        "Tell what became of a URL and why, or what would",
-        positional("url"),
-        in_session(_explain),
-    ),
-    Verb("log", "Show the latest attempts", _log_options, in_session(_log)),
-    Verb(
-        "crawls",
-        "List the crawls in Redis, with their arguments",
-        lambda parser: None,
-        in_session(_crawls),
-    ),
-)

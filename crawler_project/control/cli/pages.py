@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import sys
 import time
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from crawler_project.control.cli.text import as_json
-from crawler_project.control.cli.verb import Verb, in_session
+from crawler_project.control.cli.verb import option, verb
 from crawler_project.control.operations import pages
 from crawler_project.control.operations.inputs import read_time
 from crawler_project.control.session import Session
@@ -36,14 +36,13 @@ def open_output(path: Path | None) -> Iterator[BinaryIO]:
         raise SetupError(f"{path} cannot be written ({error.strerror}); name another.") from None
 
 
-def _get_options(parser: ArgumentParser) -> None:
-    parser.add_argument("url", metavar="URL")
-    parser.add_argument("--at", metavar="TIME", help=f"as it was then: {TIME_HELP}")
-    parser.add_argument("--text", action="store_true", help="the main text, not the body")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE")
-
-
-async def _get(session: Session, options: Namespace) -> None:
+@verb(
+    option("url", metavar="URL"),
+    option("--at", metavar="TIME", help=f"as it was then: {TIME_HELP}"),
+    option("--text", action="store_true", help="the main text, not the body"),
+    option("-o", "--output", type=Path, metavar="FILE"),
+)
+async def get_verb(session: Session, options: Namespace) -> None:
     at = read_time(options.at, time.time(), "at") if options.at else None
     crawl = await session.crawl()
     snapshot = await pages.stored_page(crawl, options.url, at)
@@ -63,6 +62,3 @@ async def _get(session: Session, options: Namespace) -> None:
     if not options.json:
         fetched_at = iso_date(version.capture.captured_at)
         print(f"Captured {fetched_at}, status {version.status}.", file=sys.stderr)
-
-
-VERBS = (Verb("get", "Print a stored page", _get_options, in_session(_get)),)

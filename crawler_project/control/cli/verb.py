@@ -3,43 +3,42 @@
 from __future__ import annotations
 
 import asyncio
-import sys
+import inspect
 from argparse import ArgumentParser, Namespace
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, cast
 
 from scrapy.settings import Settings
 
-from crawler_project.control.session import Session, open_session
+from crawler_project.control.session import open_session
+
+Option = Callable[[ArgumentParser], object]
+# A coroutine gets an open session, and a plain function the settings. A result is the exit status.
+Action = Callable[[Any, Namespace], Awaitable[int | None] | int]
 
 
 @dataclass(frozen=True)
 class Verb:
-    name: str
-    summary: str
-    add_options: Callable[[ArgumentParser], object]
-    run: Callable[[Namespace, Settings], int]  # returns the exit status
+    action: Action
+    options: Sequence[Option]
+    may_create: bool  # as for `open_session`
+
+    def run(self, settings: Settings, options: Namespace) -> int:
+        if not inspect.iscoroutinefunction(action := self.action):
+            return cast("int", action(settings, options))
+
+        async def in_session() -> int:
+            async with open_session(settings, may_create=self.may_create) as session:
+                return await action(session, options) or 0
+
+        return asyncio.run(in_session())
 
 
-def positional(name: str) -> Callable[[ArgumentParser], object]:
-    return lambda parser: parser.add_argument(name, metavar=name.upper())
+def option(*flags: str, **facts: Any) -> Option:
+    """Takes what `ArgumentParser.add_argument` takes."""
+    return lambda parser: parser.add_argument(*flags, **facts)
 
 
-def in_session(
-    action: Callable[[Session, Namespace], Awaitable[None]], *, may_create: bool = False
-) -> Callable[[Namespace, Settings], int]:
-    def run(options: Namespace, settings: Settings) -> int:
-        async def connected() -> None:
-            async with open_session(settings, may_create=may_create) as session:
-                await action(session, options)
-
-        try:
-            asyncio.run(connected())
-        except KeyboardInterrupt:
-            # Ctrl-C is how one stops watching.
-            if not (getattr(options, "watch", False) or getattr(options, "follow", False)):
-                raise
-            print(file=sys.stderr)
-        return 0
-
-    return run
+def verb(*options: Option, may_create: bool = False) -> Callable[[Action], Verb]:
+    return lambda action: Verb(action, options, may_create)
