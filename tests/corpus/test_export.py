@@ -102,6 +102,19 @@ async def test_a_second_export_writes_only_what_is_new_or_outdated(rig, export):
     assert "other options" in (await export(*words, "--duplicates", status=2))[1]
 
 
+async def test_an_export_adds_to_a_folder_of_release_0_2(rig, export):
+    out = rig.folder / "tables"
+    out.mkdir()
+    (out / "export.json").write_text(
+        '{"crawl": "web", "since": 0.0, "duplicates": false, "latest": false, "fields": []}\n'
+    )
+    await visit(rig, a="a1")
+    words = ("--format", "parquet", "-o", out)
+    await export(*words)
+    assert column(out / "pages", "text") == ["a1"]
+    assert "other options" in (await export(*words, CRAWL_PURPOSE="search", status=2))[1]
+
+
 async def test_tables_go_to_s3(rig, export, s3):
     words = ("--format", "parquet", "-o", f"s3://{s3.bucket('tables')}/run/")
     for text in ("one", "two"):

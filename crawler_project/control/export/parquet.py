@@ -150,9 +150,11 @@ class ParquetExport:
     def _check_options(self) -> None:
         """Rows of two kinds in one table would answer queries wrongly."""
         root, source = self._open(self._location), self._source
-        options = {"crawl": source.archive.crawl, **asdict(source.selection)}
-        if options["host"] is None:  # as in the exports of 0.2
-            del options["host"]
+        # An option that is not set is left out, so that folders from before it still match.
+        chosen = {
+            key: value for key, value in asdict(source.selection).items() if value is not None
+        }
+        options = {"crawl": source.archive.crawl, **chosen}
         ours = json.dumps(options).encode() + b"\n"
         try:
             with contextlib.closing(root.open(OPTIONS_FILE)) as stream:
