@@ -50,10 +50,7 @@ _FOR_CRAWLING: _Components = {
     },
     "SPIDER_MIDDLEWARES": {f"{_OURS}.start.StartMiddleware": -_LAST},
     # First, so that a project's own pipelines see only the pages that are handed on.
-    "ITEM_PIPELINES": {
-        "crawler_project.pipelines.dedupe.DedupePipeline": -20,
-        "crawler_project.pipelines.warc.WarcPipeline": -10,
-    },
+    "ITEM_PIPELINES": {"crawler_project.pipelines.warc.WarcPipeline": -10},
 }
 _FOR_COOKIES: _Components = {
     "DOWNLOADER_MIDDLEWARES": {f"{_OURS}.cookies.SharedCookiesMiddleware": 699}  # Scrapy's: 700

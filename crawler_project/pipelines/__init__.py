@@ -1,1 +1,1 @@
-"""What happens to a parsed page: duplicate detection, then the archive."""
+"""What happens to a parsed page: the archive, and the exporters of feeds."""

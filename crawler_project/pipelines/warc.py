@@ -1,4 +1,4 @@
-"""Archives a page, and hands on only those that are new or changed."""
+"""Compares and archives a page, and hands on only those that are new or changed."""
 
 from __future__ import annotations
 
