@@ -168,8 +168,10 @@ def test_a_posted_address_is_never_read_as_a_file(run, tmp_path):
 
 
 def test_the_size_of_a_request_is_limited(run):
-    assert run.api("POST", "/v1/seeds", **{"Content-Length": "2000001"}).status == 413
-    assert run.api("POST", "/v1/seeds", iter([b" " * 2_000_001])).status == 413
+    declared = run.api("POST", "/v1/seeds", **{"Content-Length": "2000001"})
+    chunked = run.api("POST", "/v1/seeds", iter([b" " * 2_000_001]))
+    for answer in (declared, chunked):
+        assert (answer.status, answer.json["field"]) == (413, "body")
 
 
 def test_without_a_token_only_this_machine_s_own_pages_may_call(run):

@@ -105,9 +105,8 @@ async def _answer_failure(request: Request, error: Exception) -> Response:
 
 async def _answer_bad_request(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        answer = problem(
-            error.status_code, error.detail, "body" if error.status_code == 400 else None
-        )
+        part = "body" if error.status_code in (400, 413) else None
+        answer = problem(error.status_code, error.detail, part)
         answer.headers.update(error.headers or {})
         return answer
     assert isinstance(error, RequestValidationError)

@@ -5,7 +5,7 @@ import base64
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from crawler_project.client.fetches import max_body_bytes
@@ -76,12 +76,6 @@ def body_limits(config: Config) -> dict[str, int]:
     return {_ACK_PATH: max_body_bytes(config) * 3 // 2 + MAX_BODY_BYTES}
 
 
-async def _fetchers(request: Request) -> Fetchers:
-    fetchers: Fetchers = request.app.state.fetchers
-    return fetchers
-
-
-AllFetchers = Annotated[Fetchers, Depends(_fetchers)]
 router = APIRouter(route_class=CheckedRoute, responses=routes.router.responses, tags=["frontier"])
 
 
@@ -93,8 +87,9 @@ async def admit_urls(session: Current, body: Hints) -> NewUrls:
 
 
 @router.post("/frontier/lease")
-async def lease_urls(session: Current, fetchers: AllFetchers, body: LeaseRequest) -> GrantedLeases:
+async def lease_urls(session: Current, request: Request, body: LeaseRequest) -> GrantedLeases:
     """URLs of hosts whose turn has come. Start one request for each at once, and ack it."""
+    fetchers: Fetchers = request.app.state.fetchers
     if (tokens := await fetchers.tokens_for(session)) is None:
         await asyncio.sleep(min(body.wait_seconds, 1))
         return GrantedLeases([])
@@ -108,8 +103,9 @@ async def lease_urls(session: Current, fetchers: AllFetchers, body: LeaseRequest
 
 
 @router.post(_ACK_PATH, status_code=204)
-async def ack_lease(fetchers: AllFetchers, body: AckRequest) -> Response:
+async def ack_lease(request: Request, body: AckRequest) -> Response:
     """Ends a lease. The 204 comes once the page is safe; a 409 says that it is fetched again."""
+    fetchers: Fetchers = request.app.state.fetchers
     report = _read_report(body)
     if (tokens := fetchers.holder_of(body.token)) is None:
         return problem(409, "This server holds no such lease; it may have expired.", "token")

@@ -1,4 +1,4 @@
-"""Decides who may call, and how much they may send, before any route runs."""
+"""Decides who may call, and how much they may send."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -66,21 +67,10 @@ class Guard:
             await send(message)
 
         headers = Headers(scope=scope)
-        if refusal := self._refusal(scope["path"], headers):
-            await refusal(scope, receive, send_with_headers)
-            return
+        refusal = self._refusal(scope["path"], headers)
         limit = self._body_limits.get(scope["path"], MAX_BODY_BYTES)
-        body = await _read_body(headers, receive, limit)
-        if body is None:
-            detail = f"The body is over {limit:,} bytes; send less in one request."
-            await problem(413, detail, "body")(scope, receive, send_with_headers)
-            return
-        unread = [body]
-
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
-
-        await self._app(scope, replay, send_with_headers)
+        app = refusal or self._app
+        await app(scope, _limited(receive, headers, limit), send_with_headers)
 
     def _refusal(self, path: str, headers: Headers) -> JSONResponse | None:
         if self._token is None:
@@ -103,15 +93,17 @@ def _refuse_cross_origin(headers: Headers) -> JSONResponse | None:
     return None
 
 
-async def _read_body(headers: Headers, receive: Receive, limit: int) -> Message | None:
-    """The whole body as one message, or None if it is too long."""
-    if int(headers.get("content-length", "0")) > limit:
-        return None
-    body = bytearray()
-    while (message := await receive())["type"] == "http.request":
-        body += message.get("body", b"")
-        if len(body) > limit:
-            return None
-        if not message.get("more_body"):
-            return {"type": "http.request", "body": bytes(body)}
-    return message
+def _limited(receive: Receive, headers: Headers, limit: int) -> Receive:
+    """A body that is declared too long is refused unread."""
+    declared, received = int(headers.get("content-length", "0")), 0
+
+    async def receive_within_limit() -> Message:
+        nonlocal received
+        if declared <= limit:
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received <= limit:
+                return message
+        raise HTTPException(413, f"The body is over {limit:,} bytes; send less in one request.")
+
+    return receive_within_limit
