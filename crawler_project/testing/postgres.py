@@ -162,12 +162,11 @@ class PostgresServer(_UnprivilegedServer):
         ]
         return [str(self._binary), "-D", str(self._data), *(f"--{each}" for each in settings)]
 
-    def _is_ready(self) -> bool:
-        return "ready to accept connections" in self.log
-
 
 class PgBouncer(_UnprivilegedServer):
     """Hands each transaction to the next of a few connections to `server`."""
+
+    _ready_line = "process up"
 
     def __init__(self, server: PostgresServer, connections: int = 2) -> None:
         self._binary = find_program("pgbouncer")
@@ -184,9 +183,6 @@ class PgBouncer(_UnprivilegedServer):
             *("server_round_robin = 1", "server_login_retry = 1", ""),
         ]
         return [str(self._binary), str(self._write("pgbouncer.ini", "\n".join(lines)))]
-
-    def _is_ready(self) -> bool:
-        return "process up" in self.log
 
 
 if __name__ == "__main__":

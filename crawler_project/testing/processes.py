@@ -148,6 +148,7 @@ class ServerProcess(Service):
     """After a stop it starts again on the same port. Without `folder`, it gets a temporary one."""
 
     _user: pwd.struct_passwd | None = None  # who runs the server, if we do not
+    _ready_line = "ready to accept connections"
 
     def __init__(self, folder: Path | None = None) -> None:
         self._is_temporary = folder is None
@@ -159,7 +160,8 @@ class ServerProcess(Service):
         raise NotImplementedError
 
     def _is_ready(self) -> bool:
-        raise NotImplementedError
+        # The log, unlike a probe, needs no password and cannot come from another server.
+        return self._ready_line in self.log.lower()
 
     def _choose_ports(self) -> None:
         self.port = free_port()

@@ -69,10 +69,6 @@ class RedisServer(ServerProcess):
         address = ["--bind", "127.0.0.1", "--port", str(self.port)]
         return [self._binary, *address, "--save", "", *self._options]
 
-    def _is_ready(self) -> bool:
-        # The log, unlike a PING, needs no password and cannot come from another server.
-        return "ready to accept connections" in self.log.lower()
-
 
 class _ClusterNode(RedisServer):
     bus_port = 0
@@ -132,10 +128,7 @@ class RedisCluster(Service):
         self._introduce()
         for replica, primary in pairs:
             _cluster(replica, "REPLICATE", _cluster(primary, "MYID"))
-        self._wait_for_all(lambda node: _cluster(node, "NODES").count("slave") == len(pairs))
-        self._wait_for_all(lambda node: _replication(node).get("master_link_status") != "down")
-        self._wait_for_all(lambda node: _replication(node).get("slave_repl_offset") != 0)
-        self.wait_until_serving()
+        self.wait_until_whole()
 
     def wait_until_serving(self) -> None:
         """Wait until every running node sees all slots on running nodes, as after a failover."""
