@@ -1,9 +1,12 @@
 import json
 import os
 import re
+import shutil
 import signal
 import sys
 import time
+
+import pytest
 
 from crawler_project.control import supervisor
 from crawler_project.control.supervisor import Supervisor
@@ -30,6 +33,14 @@ def test_a_crashed_worker_is_replaced_and_ctrl_c_stops_all(web, crawl):
     assert "Worker 1 was killed by signal 9" in command.stderr
     assert audit.too_soon(web.visits, 0.1) == []
     assert not EmbeddedRedis(crawl.crawl_dir).running
+
+
+@pytest.mark.skipif(not shutil.which("taskset"), reason="needs taskset")
+def test_the_default_is_a_worker_for_each_core_that_may_be_used(crawl):
+    crawl.wrapper = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    command = crawl.scrapy("frontier", "run", "--spider", "missing", "--json")
+    assert command.wait() == 1
+    assert command.json()["workers"] == 1
 
 
 def test_workers_stop_cleanly_when_their_supervisor_is_killed(web, crawl):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import sys
 from argparse import Namespace
 
@@ -12,6 +11,7 @@ from scrapy.settings import Settings
 
 from crawler_project.config import Config
 from crawler_project.control.cli.verb import option, verb
+from crawler_project.control.export.pool import usable_cores
 from crawler_project.control.supervisor import Supervisor
 from crawler_project.errors import SetupError
 from crawler_project.redis_io.embedded import EmbeddedRedis
@@ -35,7 +35,7 @@ _WORKER = "from crawler_project.control.supervisor import work; work()"
     ),
 )
 def run_verb(settings: Settings, options: Namespace) -> int:
-    count = (os.cpu_count() or 1) if options.workers is None else options.workers
+    count = usable_cores() if options.workers is None else options.workers
     if count < 1:
         raise SetupError(f"--workers is {count}; make it 1 or more.")
     config = Config.from_settings(settings)
