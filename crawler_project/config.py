@@ -28,7 +28,7 @@ from crawler_project.policy.usage import PURPOSES
 
 T = TypeVar("T")
 Scope = Literal["domain", "host", "prefix", "all"]
-SCOPES: tuple[Scope, ...] = ("domain", "host", "prefix", "all")
+SCOPES: tuple[Scope, ...] = get_args(Scope)
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 # What a lease needs beyond the download itself, for DNS and the address's clock.
 LEASE_MARGIN_SECONDS = 1.0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import traceback
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
@@ -49,10 +50,7 @@ def spider_arguments(crawler: Crawler) -> dict[str, Any]:
 
 def _frames() -> Iterator[FrameType]:
     """The innermost first."""
-    frame = inspect.currentframe()
-    while frame:
-        yield frame
-        frame = frame.f_back
+    return (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
 
 
 def _frames_in(module: str) -> Iterator[FrameType]:

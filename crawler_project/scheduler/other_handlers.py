@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, MutableMapping
+from collections.abc import AsyncIterator, Iterator, MutableMapping
 from dataclasses import replace
 from typing import Any
 
@@ -19,12 +19,11 @@ from crawler_project.fetch.downloader import Downloader, new_exchange
 from crawler_project.fetch.plan import FetchFailed, FetchPlan
 from crawler_project.fetch.route import ACCEPT_ENCODING
 from crawler_project.items import Exchange, Outcome
+from crawler_project.scheduler.downloader_hooks import Download
 from crawler_project.scheduler.exchanges import Exchanges
 from crawler_project.scheduler.overrides import HANDLER, name_of
 
 logger = logging.getLogger(__name__)
-
-Download = Callable[[Request], Awaitable[Response]]
 
 # Kept free at the end of a lease, for a handler to hang up or to close its page.
 _HANG_UP_SECONDS = 1.0
