@@ -86,7 +86,7 @@ async def test_hosts_are_ranked_and_say_why_they_pause(session):
     assert (failing.host, failing.errors, failing.state) == ("a.test", 1, "back-off")
     (slow,) = await hosts.leading_hosts(crawl, "slowest", 1)
     assert (slow.host, slow.pause_seconds, slow.pause_reason) == ("c.test", 20, "slow-answers")
-    await hosts.set_host_rules(crawl, "d.test", HostRules(pause_seconds=1))
+    await hosts.change_host_rules(crawl, "d.test", {"pause_seconds": 1})
     delayed = await hosts.host_detail(crawl, "d.test")
     assert (delayed.pause_seconds, delayed.pause_reason) == (7, "crawl-delay")
     assert [(r.origin, r.crawl_delay_seconds) for r in delayed.robots] == [("http://d.test", 7)]
@@ -99,8 +99,8 @@ async def test_hosts_are_ranked_and_say_why_they_pause(session):
 @on_a_cluster
 async def test_rules_apply_before_a_host_is_known_and_can_be_lifted(session):
     crawl = await session.crawl_or_new()
-    await hosts.set_host_rules(crawl, "A.test", HostRules(page_limit=2))
-    await hosts.set_host_rules(crawl, "a.test", HostRules(depth_limit=0), merge=True)
+    await hosts.change_host_rules(crawl, "A.test", {"page_limit": 2})
+    await hosts.change_host_rules(crawl, "a.test", {"depth_limit": 0})
     assert await all_host_rules(crawl.frontier) == {
         "a.test": HostRules(page_limit=2, depth_limit=0)
     }
@@ -109,11 +109,11 @@ async def test_rules_apply_before_a_host_is_known_and_can_be_lifted(session):
     await link(crawl, urls[0], ["http://a.test/deep"])
     (left,) = set(urls) - set(await drain(crawl))
     assert (await explain(crawl, left)).rule == "host-budget"
-    await hosts.set_host_rules(crawl, "a.test", HostRules())
+    await hosts.change_host_rules(crawl, "a.test", vars(HostRules()))
     assert await drain(crawl) == [left]
     assert await all_host_rules(crawl.frontier) == {}
     with pytest.raises(BadInput, match="pause_seconds"):
-        await hosts.set_host_rules(crawl, "a.test", HostRules(pause_seconds=float("nan")))
+        await hosts.change_host_rules(crawl, "a.test", {"pause_seconds": float("nan")})
 
 
 @on_a_cluster

@@ -11,7 +11,6 @@ from crawler_project.control.operations import actions, exclusions, hosts
 from crawler_project.control.operations.status import status
 from crawler_project.control.rebuild.summary import Progress
 from crawler_project.errors import SetupError
-from crawler_project.frontier.operator.hosts import HostRules
 from crawler_project.testing import Answer, faults, made_up_text
 from crawler_project.worker.fetch.page_state import PageState
 from crawler_project.worker.process.journaling import orders_in_force
@@ -79,7 +78,7 @@ def lost(tmp_path_factory):
             await actions.block(handle, "news.test", "by mistake")
             await actions.unblock(handle, "news.test")
             await actions.block_everywhere(session, "elsewhere.test", "")
-            await hosts.set_host_rules(handle, "shop.test", HostRules(page_limit=3))
+            await hosts.change_host_rules(handle, "shop.test", {"page_limit": 3})
             await exclusions.exclude(handle, "news.test/ads/*")
 
         run.began = time.time()
@@ -216,7 +215,7 @@ def test_the_rebuilt_crawl_goes_on_where_it_was(lost, crawl, tmp_path):
     hinted = ["/tagged", "/edited", "/same", "/removed", "/story"]
 
     async def steer(handle):
-        await hosts.set_host_rules(handle, "shop.test", HostRules(page_limit=5))
+        await hosts.change_host_rules(handle, "shop.test", {"page_limit": 5})
 
     kit.with_crawl(crawl, steer)
     crawl.frontier("hint", *map(news.url, hinted))

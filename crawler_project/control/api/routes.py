@@ -116,8 +116,8 @@ async def add_hints(session: Current, body: schemas.Hints) -> seeds.Added:
 @router.put("/v1/hosts/{host}/rules", status_code=204, tags=["steering"])
 async def set_rules(session: Current, host: str, body: schemas.Rules) -> None:
     """Replaces the host's rules. The host need not be known yet."""
-    host, rules = read_host(host), HostRules(**body.model_dump())
-    await hosts.set_host_rules(await session.crawl_or_new(), host, rules)
+    host, rules = read_host(host), body.model_dump()
+    await hosts.change_host_rules(await session.crawl_or_new(), host, rules)
 
 
 @router.patch("/v1/hosts/{host}/rules", tags=["steering"])
@@ -140,7 +140,7 @@ async def get_rules(session: Current, host: str) -> HostRules:
 async def delete_rules(session: Current, host: str) -> None:
     host = read_host(host)
     if crawl := await session.find():
-        await hosts.set_host_rules(crawl, host, HostRules())
+        await hosts.change_host_rules(crawl, host, vars(HostRules()))
 
 
 @router.post("/v1/hosts/{host}/reopen", tags=["steering"])

@@ -22,7 +22,7 @@ from crawler_project.control.operations.saving import save_everywhere
 from crawler_project.control.session import Session
 from crawler_project.errors import SetupError
 from crawler_project.frontier.operator.blocks import Block, list_blocks
-from crawler_project.frontier.operator.hosts import HostRules, all_host_rules, host_rules
+from crawler_project.frontier.operator.hosts import HostRules, all_host_rules
 from crawler_project.frontier.operator.shared_blocks import list_shared_blocks, set_shared_block
 from crawler_project.frontier.rules import MAX_CONCURRENCY
 from crawler_project.items import RenderMode
@@ -157,7 +157,9 @@ async def rules_verb(session: Session, options: Namespace) -> None:
     crawl = await session.crawl()
     check_range("concurrency", options.concurrency, 1, MAX_CONCURRENCY)
     given = copy_fields(HostRules, options, traps=options.traps and options.traps == "on")
-    changes = options.clear or given != HostRules()
+    changes = {
+        name: rule for name, rule in vars(given).items() if options.clear or rule is not None
+    }
     if options.host is None and changes:
         raise BadInput("host", "Name the host that the rules are for.")
     if options.host is None:
@@ -165,10 +167,8 @@ async def rules_verb(session: Session, options: Namespace) -> None:
         text = facts({name: rules_text(rules) for name, rules in every.items()}) if every else ""
         show(options, every, text or "No host has rules.")
         return
-    if changes:
-        await hosts.set_host_rules(crawl, options.host, given, merge=not options.clear)
+    rules = await hosts.change_host_rules(crawl, options.host, changes)
     name = hosts.queue_name(crawl, options.host)
-    rules = await host_rules(crawl.frontier, name)
     show(options, rules, f"{name}: {rules_text(rules) or 'no rules'}")
 
 

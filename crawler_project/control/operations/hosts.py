@@ -31,30 +31,22 @@ async def host_detail(crawl: CrawlHandle, text: str) -> HostDetail:
     raise unknown_host(crawl, name)
 
 
-async def set_host_rules(
-    crawl: CrawlHandle, text: str, rules: HostRules, *, merge: bool = False
-) -> None:
-    """Replace a host's rules; empty ones remove them. With `merge`, None keeps what is there."""
-    name = queue_name(crawl, text)
+async def change_host_rules(crawl: CrawlHandle, text: str, changes: dict[str, Any]) -> HostRules:
+    """Change only the named rules, and return them all. None removes one."""
+    name, rules = queue_name(crawl, text), HostRules(**changes)
     check_range("pause_seconds", rules.pause_seconds, 0, int(DAY_SECONDS))
     check_range("page_limit", rules.page_limit, 0, MAX_LIMIT)
     check_range("depth_limit", rules.depth_limit, 0, MAX_LIMIT)
-    if await hosts.set_host_rules(crawl.frontier, name, rules, merge):
+    if not changes:
+        return await hosts.host_rules(crawl.frontier, name)
+    if removes := None in changes.values():  # which a merge cannot do
+        rules = replace(await hosts.host_rules(crawl.frontier, name), **changes)
+    if await hosts.set_host_rules(crawl.frontier, name, rules, merge=not removes):
         await reopen(crawl.frontier, name)
     now = await hosts.host_rules(crawl.frontier, name)
     await save_change(crawl, order("rules", name, None if now == HostRules() else asdict(now)))
     await crawl.registry.wake_workers()
-
-
-async def change_host_rules(crawl: CrawlHandle, text: str, changes: dict[str, Any]) -> HostRules:
-    """Change only the named rules, and return them all. None removes one."""
-    name = queue_name(crawl, text)
-    if None in changes.values():
-        kept = await hosts.host_rules(crawl.frontier, name)
-        await set_host_rules(crawl, text, replace(kept, **changes))
-    elif changes:
-        await set_host_rules(crawl, text, HostRules(**changes), merge=True)
-    return await hosts.host_rules(crawl.frontier, name)
+    return now
 
 
 def queue_name(crawl: CrawlHandle, text: str) -> str:
