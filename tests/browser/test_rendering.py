@@ -275,8 +275,9 @@ def test_the_summarys_advice_renders_a_finished_crawls_shells(web, crawl):
     site["/"] = shows("home")
     advice = crawl.run(site.url(), **QUICK).output.partition("to render them:")[2].splitlines()[0]
 
-    crawl.run(site.url(), *advice.split(), "-o", "pages.jsonl", **QUICK)
+    said = crawl.run(site.url(), *advice.split(), "-o", "pages.jsonl", **QUICK).output
 
+    assert "in need of JavaScript" not in said
     assert pages_of(crawl)[site.url()]["text"] == prose("home")
 
 
