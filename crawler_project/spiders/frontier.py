@@ -37,6 +37,7 @@ from crawler_project.worker.process.seeding import SeedLoader
 _ROUTINE_META = frozenset({"depth", "is_start_request"})
 _ROUTINE_HEADERS = frozenset({b"Referer"})
 _OWN_CODE = ("should_follow", "link_priority", "parse_page", "start")
+_SAID = {"yes": True, "on": True, "no": False, "off": False}
 PAGE_EXPORTERS = {
     "csv": "crawler_project.pipelines.exporters.PageCsvExporter",
     "xml": "crawler_project.pipelines.exporters.PageXmlExporter",
@@ -207,8 +208,7 @@ class FrontierSpider(Spider):
 
     @property
     def _follows_listings(self) -> bool:
-        is_wanted = str(self.follow_listings).lower() not in ("false", "0", "no")
-        return is_wanted and _flag("follow", self.follow)
+        return _flag("follow_listings", self.follow_listings) and _flag("follow", self.follow)
 
     def _overrides(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(FrontierSpider, method)
@@ -243,7 +243,7 @@ def _with_flags(pattern: re.Pattern[str]) -> str:
 
 def _flag(name: str, value: object) -> bool:
     try:
-        return bool(FLAG.read(value))
+        return bool(FLAG.read(_SAID.get(str(value).lower(), value)))
     except (ValueError, TypeError):
         raise SetupError(f"{name} is {value!r}; make it {FLAG.wanted}.") from None
 
