@@ -70,6 +70,7 @@ _NEXT_REQUEST = Script(PACKAGE, "next_request")
 _READ_ROBOTS = Script(PACKAGE, "read_robots")
 _RECHECK = Script(PACKAGE, "recheck")
 _REFETCH_FILE = Script(PACKAGE, "refetch_file")
+_REFUSE_SITES = Script(PACKAGE, "refuse_sites", "bulk")
 _RELEASE = Script(PACKAGE, "release", "urgent")
 _STORE_ROBOTS = Script(PACKAGE, "store_robots")
 _SURVEY = Script(PACKAGE, "survey")
@@ -168,8 +169,11 @@ class RedisFrontier:
 
         `declined` gets the keys of those that were refused within their page's domain.
         """
-        calls = [(at, {"links": batch}) for at, batch in packing.link_calls(pages, self.locator)]
+        groups = [group for page in pages for group in packing.link_groups(page, self.locator)]
         verdicts: Counter[str] = Counter()
+        if self.manifest.scope in ("domain", "host") and not self.connection.clustered:
+            groups = await self._refuse_other_sites(groups, verdicts)
+        calls = [(at, {"links": batch}) for at, batch in packing.link_calls(groups)]
         for answer in await self._admit(_ADMIT, calls):
             verdicts["admitted"] += answer[b"admitted"]
             if declined is not None:
@@ -478,6 +482,24 @@ class RedisFrontier:
         """Part of a wait passes while the answer comes here and the next call goes there."""
         travel = self.connection.round_trip_seconds(self._tags[partition]) - _EARLY_MARGIN_SECONDS
         return max(0.0, wait_ms / 1000 - max(0.0, travel))
+
+    async def _refuse_other_sites(
+        self, groups: list[packing.LinkGroup], verdicts: Counter[str]
+    ) -> list[packing.LinkGroup]:
+        """Returns the rest. Most links to other domains would need a call just to be refused."""
+        kept = [group for group in groups if group.place.domain == group.page.domain]
+        foreign = [group for group in groups if group.place.domain != group.page.domain]
+        for start in range(0, len(foreign), packing.LINKS_A_CALL):
+            some, sites = foreign[start : start + packing.LINKS_A_CALL], list[str | int]()
+            for _, place, members, _ in some:
+                sites += (self._tags[place.partition], place.domain, place.hostname, len(members))
+            refused = await self.call(_REFUSE_SITES, some[0].place.partition, sites)
+            for group, is_refused in zip(some, refused, strict=True):
+                if is_refused:
+                    verdicts["out-of-scope"] += len(group.members)
+                else:
+                    kept.append(group)
+        return kept
 
     async def _admit(self, script: Script, calls: list[tuple[int, dict[str, Any]]]) -> list[Any]:
         # Replicated, or a page's ack could survive on one shard while its links vanish on another.

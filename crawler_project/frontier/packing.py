@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from xxhash import xxh32_intdigest
 
@@ -63,47 +63,54 @@ def entry_fields(entry: Entry, locator: Locator) -> Fields:
     }
 
 
-def link_calls(pages: Sequence[PageLinks], locator: Locator) -> Iterator[tuple[int, list[Any]]]:
-    """The pages' links, by partition, in flat lists that one call may take: see admit.lua."""
+class LinkGroup(NamedTuple):
+    """A page's links to one origin, or as many of them as a call may take."""
+
+    page: PageLinks
+    place: Place
+    members: list[bytes]
+    importances: list[float]
+
+
+def link_groups(page: PageLinks, locator: Locator) -> Iterator[LinkGroup]:
+    origins: dict[str, LinkGroup] = {}
+    for address, importance in page.links:
+        group = origins.get(address.origin)
+        if group is None:
+            group = origins[address.origin] = LinkGroup(page, locator.place(address), [], [])
+        _, place, members, importances = group
+        members.append(address.key + place.origin + address.path.encode())
+        importances.append(importance)
+        if len(members) == LINKS_A_CALL:
+            yield origins.pop(address.origin)
+    yield from origins.values()
+
+
+def link_calls(groups: Iterable[LinkGroup]) -> Iterator[tuple[int, list[Any]]]:
+    """By partition, in flat lists that one call may take: see admit.lua."""
     calls: dict[int, list[Any]] = defaultdict(list)
     costs: dict[int, int] = defaultdict(int)
-    for page in pages:
-        about = (page.depth, page.referrer, linker_id(page.domain), page.counts, 0)
-        counted_at: dict[int, int] = {}  # for a partition, where its list counts this page's groups
-        for place, members, importances in _by_host(page, locator):
-            partition, cost = place.partition, len(members) + GROUP_COST
-            if costs[partition] + cost > LINKS_A_CALL + GROUP_COST:
-                yield partition, calls.pop(partition)
-                counted_at.pop(partition, None)
-                costs[partition] = 0
-            values = calls[partition]
-            if partition not in counted_at:
-                values += about
-                counted_at[partition] = len(values) - 1
-            values[counted_at[partition]] += 1
-            foreign = place.domain != page.domain
-            values += (place.host, place.domain, place.hostname, foreign, len(members))
-            values += members
-            values += importances
-            costs[partition] += cost
+    last: dict[int, tuple[PageLinks, int]] = {}  # of a list: its page, and where that counts groups
+    for page, place, members, importances in groups:
+        partition, cost = place.partition, len(members) + GROUP_COST
+        if costs[partition] + cost > LINKS_A_CALL + GROUP_COST:
+            yield partition, calls.pop(partition)
+            costs[partition] = 0
+        values = calls[partition]
+        if not values or last[partition][0] is not page:
+            values += (page.depth, page.referrer, linker_id(page.domain), page.counts, 0)
+            last[partition] = page, len(values) - 1
+        values[last[partition][1]] += 1
+        foreign = place.domain != page.domain
+        values += (place.host, place.domain, place.hostname, foreign, len(members))
+        values += members
+        values += importances
+        costs[partition] += cost
     yield from calls.items()
 
 
 def linker_id(domain: str) -> int:
     return xxh32_intdigest(domain.encode()) >> 1
-
-
-def _by_host(page: PageLinks, locator: Locator) -> Iterator[tuple[Place, list[bytes], list[float]]]:
-    origins: dict[str, tuple[Place, list[bytes], list[float]]] = {}
-    for address, importance in page.links:
-        group = origins.get(address.origin)
-        if group is None:
-            group = origins[address.origin] = (locator.place(address), [], [])
-        group[1].append(address.key + group[0].origin + address.path.encode())
-        group[2].append(importance)
-        if len(group[1]) == LINKS_A_CALL:
-            yield origins.pop(address.origin)
-    yield from origins.values()
 
 
 def ack_fields(ack: Ack, *, after_outage: bool) -> Fields:

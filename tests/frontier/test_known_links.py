@@ -48,6 +48,26 @@ def test_the_short_way_gives_what_the_long_one_does(make, monkeypatch, scope):
     assert short[0]["admitted"] > 30
 
 
+@pytest.mark.parametrize("scope", ["domain", "host"])
+def test_refusing_other_sites_at_once_gives_what_each_partition_would(make, monkeypatch, scope):
+    at_once = crawl(make(scope))
+
+    async def keep_all(self, groups, verdicts):
+        return groups
+
+    monkeypatch.setattr(client.RedisFrontier, "_refuse_other_sites", keep_all)
+    assert crawl(make(scope)) == at_once
+    assert at_once[0]["out-of-scope"] == at_once[2]["refused/out-of-scope"] > 10
+
+
+def test_more_sites_than_a_call_takes_are_each_judged(make):
+    frontier = make("domain")
+    frontier.seed(*(f"http://site{n}.test/" for n in range(0, 500, 50)))
+    links = [(address(f"http://site{n}.test/{path}"), 0.1) for n in range(500) for path in "ab"]
+    page = PageLinks(bytes(10), "site0.test", 1, links)
+    assert frontier.run(frontier.frontier.admit([page])) == {"admitted": 20, "out-of-scope": 980}
+
+
 def test_a_ready_host_moves_up_when_a_known_link_rises(make):
     frontier = make("domain", FRONTIER_PARTITIONS=1)
     frontier.seed("http://a.test/", "http://b.test/")
