@@ -47,6 +47,7 @@ class Leaser:
         self._room, self._take = room, take
         partitions = frontier.partitions
         self._idle_seconds = max(IDLE_SECONDS, len(partitions) / IDLE_CALLS_A_SECOND)
+        self._phase = random.random()  # so that workers poll at different times
         self._next_at = [0.0] * len(partitions)
         self._asked_at = [0.0] * len(partitions)
         self._short_gap_until = [0.0] * len(partitions)
@@ -140,13 +141,20 @@ class Leaser:
             if any(lease.at_once for lease in grant.leases):
                 self._short_gap_until[partition] = time.monotonic() + SHORT_GAP_LASTS_SECONDS
             self.expect(partition, grant.wait_seconds)
-            self._ask_within(partition, self._idle_seconds * random.uniform(0.9, 1.1))
+            self._ask_within(partition, self._seconds_to_poll())
             self._take(grant)
             if grant.leases:
                 self._loop.call_soon(self._pace, time.monotonic())
         finally:
             del self._asking[partition]
         self._wake_at(min(self._next_at) if self.starved else 0)
+
+    def _seconds_to_poll(self) -> float:
+        """To a common tick, so that the polls of idle partitions share a round trip."""
+        past_tick = (time.monotonic() + self._idle_seconds + self._phase) % IDLE_SECONDS
+        return (
+            self._idle_seconds - past_tick + (IDLE_SECONDS if past_tick > IDLE_SECONDS / 2 else 0)
+        )
 
     def _pace(self, turn_began: float) -> None:
         """Lease less while the event loop lags, and more again when it keeps up."""
