@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, TypeVar, dataclass_transform
 
 T = TypeVar("T")
@@ -16,11 +17,19 @@ def fixed(*, kw_only: bool = False) -> Callable[[type[T]], type[T]]:
 
 
 def changed(original: T, **changes: Any) -> T:
-    """`dataclasses.replace` in half the time, for a class that has slots and is not frozen."""
+    """`dataclasses.replace` in a fifth of the time, for a `fixed` class."""
     cls: Any = type(original)
-    copy: T = object.__new__(cls)
-    for name in cls.__slots__:
-        setattr(copy, name, getattr(original, name))
+    copy: T = _copier(cls)(original)
     for name, new in changes.items():
         setattr(copy, name, new)
     return copy
+
+
+@cache
+def _copier(cls: Any) -> Callable[[Any], Any]:
+    """Written out, as `dataclass` writes `__init__`."""
+    lines = "".join(f"    copy.{name} = original.{name}\n" for name in cls.__slots__)
+    scope: dict[str, Any] = {"new": object.__new__, "cls": cls}
+    exec(f"def copy_of(original):\n    copy = new(cls)\n{lines}    return copy", scope)
+    copy_of: Callable[[Any], Any] = scope["copy_of"]
+    return copy_of

@@ -17,7 +17,6 @@ from benchmarks.speed.crawlers import frontier_at, redis_server
 from crawler_project.dedupe.index import DuplicateIndex, Match
 from crawler_project.parse.page.fingerprints import TextFingerprint
 from crawler_project.parse.page.html import parse_document
-from crawler_project.parse.page.identity import page_fingerprint
 
 LENGTHS = ("300 words or more", "100 to 300 words")
 _references = (number.to_bytes(10) for number in itertools.count())
@@ -34,7 +33,7 @@ async def claim_all(index: DuplicateIndex, htmls: Iterable[str]) -> list[Match |
     for html in htmls:
         digest = hashlib.sha1(html.encode()).digest()
         page = parse_document(html.encode(), "text/html; charset=utf-8", agent="benchmark")
-        keyed = page_fingerprint(page.title, page.text, page.identity).for_index
+        keyed = page.fingerprint.for_index
         claimed.append((next(_references), digest, keyed))
         verdicts.append(await index.claim(*claimed[-1]))
     for page, digest, text_print in claimed:

@@ -29,7 +29,6 @@ _PDF_START = re.compile(rb"\s*+%PDF-\d")
 _MARKUP_START = re.compile(rb"[\x00-\x20]*+<[\x00a-zA-Z!?]")
 # Compressed data has about 10% of such bytes; a text may have a stray one.
 _BINARY_SHARE = 0.03
-_REMEMBERED_BYTES = 100
 
 
 def content_type(headers: Iterable[tuple[bytes, bytes]]) -> str:
@@ -37,26 +36,23 @@ def content_type(headers: Iterable[tuple[bytes, bytes]]) -> str:
 
     Of several, the last usable one counts. It keeps the charset of an earlier one of its type.
     """
-    lines = tuple([line for name, line in headers if name.lower() == b"content-type"])
-    is_usual = len(lines) == 1 and len(lines[0]) <= _REMEMBERED_BYTES
-    return _remembered_type(lines) if is_usual else _chosen_type(lines)
+    return _chosen_type(tuple(headers))
 
 
-def _chosen_type(lines: tuple[bytes, ...]) -> str:
+@lru_cache(maxsize=16)  # each stage asks, and a head may be large
+def _chosen_type(headers: tuple[tuple[bytes, bytes], ...]) -> str:
     chosen = ""
-    for line in lines:
+    for line in [line for name, line in headers if name.lower() == b"content-type"]:
         for value in _LIST_ITEM.findall(line.decode("latin-1")):
             if media := media_type(value):
-                earlier = _CHARSET.search(chosen) if media == media_type(chosen) else None
+                earlier = chosen and media == media_type(chosen) and _CHARSET.search(chosen)
                 chosen = value.strip()
                 if earlier and not _CHARSET.search(value):
                     chosen += earlier[0]
     return chosen
 
 
-_remembered_type = lru_cache(maxsize=256)(_chosen_type)
-
-
+@lru_cache(maxsize=16)
 def media_type(value: str) -> str:
     """`type/subtype` in lower case; empty when the Content-Type says nothing of use."""
     found = _MEDIA_TYPE.match(value)

@@ -36,16 +36,15 @@ class Script:
 
     @property
     def full_source(self) -> str:
-        folder = files(self.package) / "lua"
         included: set[str] = set()
 
         def expand(match: re.Match[str]) -> str:
             if match[1] in included:
                 return ""
             included.add(match[1])
-            return _INCLUDE.sub(expand, (folder / "lib" / f"{match[1]}.lua").read_text("utf-8"))
+            return _INCLUDE.sub(expand, _text_of(self.package, f"lib/{match[1]}"))
 
-        text = _INCLUDE.sub(expand, (folder / f"{self.name}.lua").read_text("utf-8"))
+        text = _INCLUDE.sub(expand, _text_of(self.package, self.name))
         text, nests = _NEST.subn("return (function()", text)
         return _PRELUDE + text + "end)()\n" * nests
 
@@ -56,6 +55,11 @@ class Script:
     @cached_property
     def sha(self) -> str:
         return hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
+
+
+@cache
+def _text_of(package: str, name: str) -> str:
+    return (files(package) / "lua" / f"{name}.lua").read_text("utf-8")
 
 
 def _without_unused(source: str) -> str:

@@ -66,7 +66,7 @@ def test_a_long_link_that_is_reopened_is_not_copied_without_end():
 def test_an_allowance_counts_cpu_time_and_not_waiting(monkeypatch):
     monkeypatch.setattr(tree.time, "monotonic", itertools.count(step=HOUR).__next__)
     budget = ParseBudget(1, clock=iter([0, 0.2, 0.9, 1.1]).__next__)
-    assert [budget.spent() for _ in range(4)] == [False, False, True, True]
+    assert [budget.spent() for _ in range(5)] == [False, False, False, True, True]
 
 
 def test_running_out_of_time_keeps_the_text_and_says_so(monkeypatch):

@@ -2,7 +2,6 @@ import pytest
 
 from crawler_project.parse.page.fingerprints import sketches_agree
 from crawler_project.parse.page.html import parse_document
-from crawler_project.parse.page.identity import page_fingerprint
 from crawler_project.testing import made_up_text
 
 LONG = "<p>" + "Our workshop makes every piece by hand from seasoned timber. " * 20 + "</p>"
@@ -19,7 +18,7 @@ def are_apart(a, b):
 
 def key_of(html):
     page = parse_document(html.encode(), "text/html; charset=utf-8", agent="test")
-    return page_fingerprint(page.title, page.text, page.identity).for_index
+    return page.fingerprint.for_index
 
 
 @pytest.mark.parametrize("text", [LONG, SHORT], ids=["long", "short"])

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from crawler_project.parse.page.details import hash_details
 from crawler_project.parse.page.html import parse_document
-from crawler_project.parse.page.identity import page_fingerprint
 from crawler_project.parse.page.vocabulary import vocabulary
 from crawler_project.policy.urls import Normaliser
 from tests.parse.made_up_pages import made_up_page
@@ -30,7 +29,7 @@ def reading(seed):
         (page.title, page.text, page.cut_short),
         (list(map(astuple, page.anchors)), addresses, page.canonical, page.refresh, page.nofollow),
         (
-            astuple(page_fingerprint(page.title, page.text, page.identity)),
+            astuple(page.fingerprint),
             hash_details(page, URL, normaliser),
             vocabulary(page.text),
         ),

@@ -25,6 +25,7 @@ MAX_ADDRESS_CHARACTERS = 20_000_000  # of all of a page's addresses
 SHADOW_ROOT_ATTRIBUTES = ("shadowrootmode", "shadowrootmode\x01")
 
 _STEPS_A_LOOK = 16  # at the clock
+_UNTIMED_SECONDS = 0.02  # most stages end sooner, and so never ask the CPU clock
 _SHADOW_ROOT = re.compile(r"shadowrootmode(?=\s*+=)", re.IGNORECASE)
 
 
@@ -35,12 +36,12 @@ class ParseBudget:
     for markup that makes single steps dear. Waiting for a busy machine uses none of it.
     """
 
-    __slots__ = ("_clock", "_ends_at", "_look_at", "_steps_left", "ran_out")
+    __slots__ = ("_clock", "_ends_at", "_look_at", "_seconds", "_steps_left", "ran_out")
 
     def __init__(self, seconds: float, clock: Callable[[], float] = time.thread_time) -> None:
-        self._clock = clock
-        self._ends_at = clock() + seconds
-        self._look_at = time.monotonic() + seconds
+        self._seconds, self._clock = seconds, clock
+        self._ends_at: float | None = None
+        self._look_at = time.monotonic() + min(seconds, _UNTIMED_SECONDS)
         self._steps_left = MAX_STEPS
         self.ran_out = False
 
@@ -51,19 +52,24 @@ class ParseBudget:
         self.ran_out = self.ran_out or len(taken) < len(elements)
         return taken
 
-    def each(self, elements: list[turbohtml.Element]) -> Iterator[turbohtml.Element]:
+    def each(self, elements: list[turbohtml.Element]) -> Iterable[turbohtml.Element]:
         """A step for each, while the budget lasts. Cheaper than asking `spent` every time."""
+        if len(elements) <= _STEPS_A_LOOK:
+            return elements and self.take(elements)
         starts = range(0, len(elements), _STEPS_A_LOOK)
         return chain.from_iterable(self.take(elements[at : at + _STEPS_A_LOOK]) for at in starts)
 
     def spent(self) -> bool:
         self._steps_left -= 1
-        self.ran_out = self.ran_out or self._steps_left < 0
-        # The CPU clock costs a system call, and cannot run ahead of the cheap wall clock.
-        if not self.ran_out and time.monotonic() >= self._look_at:
-            left_seconds = self._ends_at - self._clock()
-            self._look_at = time.monotonic() + left_seconds
-            self.ran_out = left_seconds <= 0
+        if self._steps_left < 0:
+            self.ran_out = True
+        elif time.monotonic() >= self._look_at and not self.ran_out:
+            # The CPU clock costs a system call, and cannot run ahead of the cheap wall clock.
+            now = self._clock()
+            if self._ends_at is None:
+                self._ends_at = now + self._seconds
+            self._look_at = time.monotonic() + self._ends_at - now
+            self.ran_out = now >= self._ends_at
         return self.ran_out
 
 
@@ -78,7 +84,9 @@ def bounded(addresses: Iterable[str]) -> Iterator[str]:
 
 def build_tree(markup: str, budget: ParseBudget) -> tuple[turbohtml.Document, bool]:
     """The tree, and whether the end of the markup was left unread."""
-    if len(markup) <= ONE_CALL_CHARACTERS and markup.count("<") <= ONE_CALL_TAGS:
+    size = len(markup)
+    is_short = size <= len("<p>") * ONE_CALL_TAGS
+    if is_short or (size <= ONE_CALL_CHARACTERS and markup.count("<") <= ONE_CALL_TAGS):
         return turbohtml.parse(markup, positions=False, allow_declarative_shadow_roots=False), False
     return build_in_pieces(markup, budget)
 

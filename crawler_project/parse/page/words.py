@@ -135,9 +135,11 @@ def _mixed_script_bounds(
 @cache
 def _kind_table() -> NDArray[np.uint8]:
     """The kind of each code point. The last entry stands for all higher ones."""
-    categories = map(unicodedata.category, map(chr, range(_FIRST_RARE_IDEOGRAPH)))
-    by_category = {"L": _LETTER, "M": _LETTER, "N": _DIGIT}
-    table = np.array([*(by_category.get(name[0], _GAP) for name in categories), _IDEOGRAPH], "u1")
+    categories = "".join(map(unicodedata.category, map(chr, range(_FIRST_RARE_IDEOGRAPH + 1))))
+    by_initial = np.full(128, _GAP, np.uint8)
+    by_initial[list(b"LMN")] = _LETTER, _LETTER, _DIGIT
+    table = by_initial[np.frombuffer(categories[::2].encode(), np.uint8)]
+    table[-1] = _IDEOGRAPH
     for kind, ranges in _UNSPACED.items():
         for first, last in ranges:
             block = table[first : last + 1]

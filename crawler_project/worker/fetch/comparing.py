@@ -9,7 +9,6 @@ from crawler_project.dedupe.index import DuplicateIndex
 from crawler_project.frontier.frontier import RedisFrontier
 from crawler_project.frontier.messages import Entry, UrlLease, UrlRecord
 from crawler_project.parse.page.fingerprints import MAX_DISTANCE, sketches_agree
-from crawler_project.parse.page.identity import page_fingerprint
 from crawler_project.policy.urls import stored_address
 from crawler_project.values import changed
 from crawler_project.worker.fetch.archiving import Archiver
@@ -96,7 +95,7 @@ class Comparer:
             return None  # the index knows the same body under any extractor
         if (page := await self._archiver.read_again(state)) is None:
             return None
-        theirs = page_fingerprint(page.title, page.text, page.identity).for_index
+        theirs = page.fingerprint.for_index
         is_near = (
             theirs.simhash is not None
             and (ours.simhash ^ theirs.simhash).bit_count() <= MAX_DISTANCE

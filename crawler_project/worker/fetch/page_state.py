@@ -12,6 +12,7 @@ import struct
 import uuid
 from dataclasses import dataclass, replace
 from email.utils import formatdate, parsedate
+from functools import lru_cache
 from typing import Any
 
 import msgpack
@@ -185,6 +186,7 @@ class PageState:
         )
 
 
+@lru_cache(maxsize=256)  # the pages of a site are often built at once
 def _pack_date(header: bytes) -> bytes | int:
     """As a number, if that gives the very same bytes back: servers may compare them as text."""
     try:
