@@ -97,8 +97,13 @@ class Reader:
         """This crawl's WARC files in the store, oldest first."""
         return filter(self._settings.owns, self.store.names(self._settings.file_prefix + "-"))
 
-    def captures(self, file: str) -> Iterator[tuple[Version, Response]]:
-        """Stream one file. A revisit record's body is not looked up."""
+    def captures(self, file: str | None = None) -> Iterator[tuple[Version, Response]]:
+        """Stream one file, or all that are stored. A revisit record's body is not looked up."""
+        if file is None:
+            for name in self.files():
+                with contextlib.suppress(NotInArchive):  # It expired after it was listed.
+                    yield from self.captures(name)
+            return
         with contextlib.closing(self.open(file)) as stream:
             for each in whole_captures(stream.read, file):
                 yield each.version, own_response(each.version, each.response, each.metadata)

@@ -142,7 +142,3 @@ class Rig:
     async def close(self):
         for archive in self.archives:
             await archive.close()
-
-
-def all_captures(reader):
-    return [each for file in reader.files() for each in reader.captures(file)]

@@ -32,7 +32,7 @@ from crawler_project.errors import NotInArchive
 from crawler_project.items import Outcome, Position
 from crawler_project.policy.urls import exact_address
 from crawler_project.testing.warcs import read_archive
-from tests.archive.kit import all_captures, audit, exchange, noise, url, write
+from tests.archive.kit import audit, exchange, noise, url, write
 
 pytestmark = pytest.mark.anyio
 
@@ -95,7 +95,7 @@ async def test_an_answer_without_its_body_is_kept_but_cannot_replay(rig):
     assert index_of(path) == index
     response = rig.reader.read(written[0].capture.position).content
     assert (response.headers, response.truncated) == (headers, "unspecified")
-    scanned = [(version.capture, own.headers) for version, own in all_captures(rig.reader)]
+    scanned = [(version.capture, own.headers) for version, own in rig.reader.captures()]
     assert scanned[:4] == [(w.capture, a.headers) for w, a in zip(written, answers, strict=True)]
 
 

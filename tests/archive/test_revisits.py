@@ -11,7 +11,7 @@ from crawler_project.config import Config
 from crawler_project.errors import NotInArchive, StoreError
 from crawler_project.items import Position
 from crawler_project.stores.folder import FolderStore
-from tests.archive.kit import Rig, all_captures, exchange, noise, until, url, write
+from tests.archive.kit import Rig, exchange, noise, until, url, write
 
 pytestmark = pytest.mark.anyio
 
@@ -123,7 +123,7 @@ async def test_every_version_is_listed_and_read_from_store_or_spool(rig):
     assert [v.capture for v in versions] == [new.capture, same.capture, old.capture]
     bodies = [reader.read(v.capture.position).content.body() for v in versions]
     assert bodies == [b"new", b"old", b"old"]
-    assert [response.raw_body for _, response in all_captures(reader)] == [b"old", b""]
+    assert [response.raw_body for _, response in reader.captures()] == [b"old", b""]
     rig.stored()[0].unlink()
     assert len(list(reader.versions(latest))) == 2
 

@@ -13,7 +13,7 @@ from crawler_project.archive.retention import mark_name, remove_expired
 from crawler_project.archive.settings import ArchiveSettings
 from crawler_project.config import AwsSettings
 from crawler_project.errors import NotInArchive, SetupError
-from tests.archive.kit import all_captures, audit, exchange, noise, until, write
+from tests.archive.kit import audit, exchange, noise, until, write
 
 pytestmark = pytest.mark.anyio
 
@@ -105,7 +105,7 @@ async def test_write_read_and_expire_in_s3(rig, in_s3):
     reader = rig.reader
     snapshot = reader.read(again.capture.position)
     assert (snapshot.content.body(), snapshot.version.notes.referrer) == (b"body", long_referrer)
-    assert [version.status for version, _ in all_captures(reader)] == [200, 304]
+    assert [version.status for version, _ in reader.captures()] == [200, 304]
     assert (await rig.listed(), rig.spooled()) == (["a", "a"], [])
     assert await remove_expired(rig.catalog, reader.store, 0) == 2
     assert list(reader.store.names("")) == [mark_name(rig.settings.file_prefix)]
