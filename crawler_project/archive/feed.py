@@ -56,6 +56,11 @@ class Feed:
 
     async def entry(self, entry_id: int) -> FeedFileEntry | None:
         """One entry, duplicate or not; None if there never was one or it has expired."""
+        if not 0 < entry_id <= _MAX_ID:
+            return None
+        files = await self._catalog.feed_files(entry_id - 1, 1, duplicates=True)
+        if not (files and files[0].first_id <= entry_id):
+            return None  # whatever state the later files are in
         found = await self.pages(entry_id - 1, 1, duplicates=True)
         return found[0] if found and found[0].id == entry_id else None
 
