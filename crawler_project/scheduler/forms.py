@@ -50,8 +50,8 @@ def hide_passwords(request: Request) -> None:
 
 def queued_address(request: Request) -> Url:
     """Commands show it, and cannot know the page. Only the stored request has the password."""
-    names = request.meta.get(_META_KEY)
-    return exact_address(mask_url(request.url, names) if names else request.url)
+    address, names = exact_address(request.url), request.meta.get(_META_KEY)
+    return exact_address(mask_url(address.url, names)) if names else address
 
 
 def restore_address(fetch: Fetch, request: Request) -> None:

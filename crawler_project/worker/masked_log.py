@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections import deque
 from functools import cache
 from typing import Any
@@ -15,18 +16,19 @@ _MIN_CHARACTERS = 8  # a shorter value would also be found in ordinary words
 _secrets: list[str] = []  # the longest first, since one may hold another
 _MAX_OF_FORMS = 400
 _of_forms: deque[str] = deque()
+_short_fields: deque[str] = deque(maxlen=_MAX_OF_FORMS)  # each as `name=value`
 
 
 class _MaskedRecord(logging.LogRecord):
     """Only a record that a handler takes is searched."""
 
     def getMessage(self) -> str:
-        return mask_text(super().getMessage(), _secrets)
+        return masked(super().getMessage())
 
 
-def hide(secret: str, min_characters: int = _MIN_CHARACTERS) -> list[str]:
+def hide(secret: str) -> list[str]:
     """Also as a URL or a form would spell it. Returns the spellings that it has added."""
-    if len(secret) < min_characters or secret in _secrets:
+    if len(secret) < _MIN_CHARACTERS or secret in _secrets:
         return []
     data = secret.encode(errors="surrogateescape")
     added = list({secret, quote(data), quote(data, safe=""), quote_plus(data)} - set(_secrets))
@@ -36,14 +38,18 @@ def hide(secret: str, min_characters: int = _MIN_CHARACTERS) -> list[str]:
 
 
 def hide_for_a_while(value: str, field: str) -> None:
-    """For forms, of which a site can make any number. A short value goes with its `name=`."""
-    _of_forms.extend(hide(value if len(value) >= _MIN_CHARACTERS else field, 1))
+    """For forms, of which a site can make any number. A short value counts only in its `field`."""
+    _of_forms.extend(hide(value))
     while len(_of_forms) > _MAX_OF_FORMS:
         _secrets.remove(_of_forms.popleft())
+    if len(value) < _MIN_CHARACTERS and field not in _short_fields:
+        _short_fields.append(field)
 
 
 def masked(text: str, *, has_forms: bool = True) -> str:
-    """For what is shown by other means than the log."""
+    for field in [each for each in tuple(_short_fields) if has_forms and each in text]:
+        name, _, value = map(re.escape, field.partition("="))
+        text = re.sub(rf"(?<![\w%-])({name}=){value}(?![\w%+-]|\.\w)", r"\1***", text)
     return text and mask_text(text, _secrets, has_forms=has_forms)
 
 

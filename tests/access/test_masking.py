@@ -8,6 +8,7 @@ from scrapy import FormRequest, Request
 
 from crawler_project.items import Exchange
 from crawler_project.policy.masking import mask_exchange, mask_text, password_inputs
+from crawler_project.policy.urls import BadUrl
 from crawler_project.scheduler import forms
 from crawler_project.worker import masked_log
 from crawler_project.worker.masked_log import hide, mask_the_log
@@ -148,6 +149,22 @@ def test_a_password_input_of_any_length_is_not_queued_logged_or_passed_on():
     assert form.url == url and "t1ny" not in masked_log.masked(f"Crawled {form}")
     shown = forms.queued_address(form).url, after.headers["Referer"].decode()
     assert shown == ("http://a.test/get?q=1&x7=***",) * 2
+
+
+def test_a_short_password_is_masked_only_as_a_whole_field():
+    masked_log.hide_for_a_while("2", "z=2")
+    others = "/shop?quiz=25&quiz=2&z=20&z=2.5"
+    assert masked_log.masked(others) == others
+    for line in ("<GET /?z={}>", "(referer: /?a=1&z={})", "'/?z={}&a=1'", "from /?z={}: 404"):
+        assert masked_log.masked(line.format(2)) == line.format("***")
+
+
+def test_a_form_is_refused_if_the_url_that_would_be_sent_is_too_long():
+    page = b"<input type=password name=x7>"
+    form = FormRequest("http://a.test/", method="GET", formdata={"x7": "a" * 17_000})
+    forms.mark_passwords(form, password_inputs(page), page)
+    with pytest.raises(BadUrl, match="longer than"):
+        forms.queued_address(form)
 
 
 def test_a_site_cannot_make_the_secrets_pile_up():
