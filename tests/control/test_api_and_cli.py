@@ -170,7 +170,8 @@ def test_a_posted_address_is_never_read_as_a_file(run, tmp_path):
 def test_the_size_of_a_request_is_limited(run):
     declared = run.api("POST", "/v1/seeds", **{"Content-Length": "2000001"})
     chunked = run.api("POST", "/v1/seeds", iter([b" " * 2_000_001]))
-    for answer in (declared, chunked):
+    unread = run.api("PUT", "/admin/pause", **{"Content-Length": "2000001"})
+    for answer in (declared, chunked, unread):
         assert (answer.status, answer.json["field"]) == (413, "body")
 
 

@@ -69,8 +69,9 @@ class Guard:
         headers = Headers(scope=scope)
         refusal = self._refusal(scope["path"], headers)
         limit = self._body_limits.get(scope["path"], MAX_BODY_BYTES)
-        app = refusal or self._app
-        await app(scope, _limited(receive, headers, limit), send_with_headers)
+        if not refusal and int(headers.get("content-length", "0")) > limit:
+            refusal = problem(413, _too_long(limit), "body")
+        await (refusal or self._app)(scope, _limited(receive, limit), send_with_headers)
 
     def _refusal(self, path: str, headers: Headers) -> JSONResponse | None:
         if self._token is None:
@@ -93,17 +94,20 @@ def _refuse_cross_origin(headers: Headers) -> JSONResponse | None:
     return None
 
 
-def _limited(receive: Receive, headers: Headers, limit: int) -> Receive:
-    """A body that is declared too long is refused unread."""
-    declared, received = int(headers.get("content-length", "0")), 0
+def _limited(receive: Receive, limit: int) -> Receive:
+    """For a body that declares no length."""
+    received = 0
 
     async def receive_within_limit() -> Message:
         nonlocal received
-        if declared <= limit:
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received <= limit:
-                return message
-        raise HTTPException(413, f"The body is over {limit:,} bytes; send less in one request.")
+        message = await receive()
+        received += len(message.get("body", b""))
+        if received > limit:
+            raise HTTPException(413, _too_long(limit))
+        return message
 
     return receive_within_limit
+
+
+def _too_long(limit: int) -> str:
+    return f"The body is over {limit:,} bytes; send less in one request."
