@@ -12,7 +12,7 @@ from typing import Any
 from crawler_project.frontier import PACKAGE
 from crawler_project.frontier.costs import MAX_KEPT, Cause, cost_member
 from crawler_project.items import Outcome, Position
-from crawler_project.policy.patterns import ordered_shape
+from crawler_project.policy.patterns import ordered_shape, patterns_of
 from crawler_project.policy.urls import exact_address
 from crawler_project.redis_io.connection import RedisConnection
 from crawler_project.redis_io.keys import Keys
@@ -147,9 +147,13 @@ def _read_events(answer: Mapping[bytes, Any]) -> list[dict[str, Any]]:
     return [{"id": id_.decode(), **json.loads(event)} for id_, event in answer[b"events"]]
 
 
-def _summed_costs(events: Sequence[Event]) -> list[tuple[Cause, str, int]]:
-    sums: Counter[tuple[Cause, str]] = Counter()
+def _summed_costs(events: Sequence[Event]) -> list[tuple[Cause, str, int, str | None]]:
+    """Last in each is the member under which 0.2 counted a duplicate that is now freed."""
+    sums: Counter[tuple[Cause, str, str | None]] = Counter()
     for event in events:
         for cause, pattern, pages in event.costs():
-            sums[cause, cost_member(cause, exact_address(event.url), pattern)] += pages
-    return [(cause, member, pages) for (cause, member), pages in sums.items()]
+            address, older = exact_address(event.url), None
+            if cause == "duplicate" and pages < 0:
+                older = f"{address.host} {patterns_of(address.path).shape}"
+            sums[cause, cost_member(cause, address, pattern), older] += pages
+    return [(cause, member, pages, older) for (cause, member, older), pages in sums.items()]

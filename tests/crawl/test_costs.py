@@ -41,6 +41,16 @@ def test_duplicates_are_named_by_a_pattern_that_exclude_takes(frontier):
         assert re.match(read_pattern(pattern).expression, f"http://{url}")
 
 
+def test_a_freed_duplicate_leaves_the_count_also_where_0_2_counted_it(frontier):
+    url = "a.test:8000/list?size=9&colour=red"
+    write(frontier, [copy_on(url, "")])
+    (kept,) = frontier.redis.keys("*costs:*")
+    frontier.redis.zadd(kept, {"a.test /list?colour&size": 1})
+    freed = Event(at=0, url=f"http://{url}", outcome=Outcome.FETCHED, freed_from="duplicate")
+    assert [cost.pattern for cost in write(frontier, [freed])] == ["/list?colour&size"]
+    assert write(frontier, [freed]) == []
+
+
 def test_costs_stay_bounded_and_a_late_costly_host_still_comes_first(frontier):
     write(frontier, [copy_on(f"early{n}.test") for n in range(MAX_KEPT)] * 3)
     for turn in range(20):

@@ -1,13 +1,14 @@
 -- Appends events to the crawl log and adds to the totals and the costs, once for each batch.
--- A: { batch, events = [JSON], totals = map, costs = [[cause, member, pages]], max_events,
---      max_costs, gone = [[URL, reason]], max_gone }
+-- A: { batch, events = [JSON], totals = map, costs = [[cause, member, pages, older]],
+--      max_events, max_costs, gone = [[URL, reason]], max_gone }
 --include crawl_keys
 
 -- The Space-Saving algorithm: in a full set a newcomer replaces the lowest member and inherits
 -- its score, so one that keeps coming rises however many others pass through.
-local function add_cost(cause, member, pages)
+local function add_cost(cause, member, pages, older)
   local costs, inherited = key.costs .. cause, key.inherited .. cause
   if pages <= 0 then -- a later visit has undone it
+    if older and not call('ZSCORE', costs, member) then member = older end
     local left = call('ZINCRBY', costs, pages, member) - (call('HGET', inherited, member) or 0)
     if left <= 0 then
       call('ZREM', costs, member)
