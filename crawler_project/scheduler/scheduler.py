@@ -72,7 +72,7 @@ class FrontierScheduler(Component, BaseScheduler):
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        self.pages: WeakKeyDictionary[Page, Fetch] = WeakKeyDictionary()  # for the pipelines
+        self.pages: WeakKeyDictionary[Page, Fetch] = WeakKeyDictionary()  # for the pipeline
         # By identity, and not in `meta`, which redirects and spiders copy to other requests.
         self._leased: dict[Request, LeasedRequest] = {}
         self._expected: tuple[Request, Source] | None = None

@@ -34,6 +34,7 @@ class ParseBudget:
 
     Steps are counted, so that a page always gives the same result. CPU time is the last resort,
     for markup that makes single steps dear. Waiting for a busy machine uses none of it.
+    It counts from the first step that ends after `_UNTIMED_SECONDS`.
     """
 
     __slots__ = ("_clock", "_ends_at", "_look_at", "_seconds", "_steps_left", "ran_out")

@@ -263,7 +263,7 @@ class Fetch:
     def next_robots_hop(self) -> Url | None:
         return self._stages.robots.next_hop(self.results)
 
-    # 7. Compare, and 8. store: the two pipelines call them. Neither runs twice.
+    # 7. Compare, and 8. store: the pipeline calls `store`, which does both, each once.
 
     async def compare(self) -> None:
         results, compare = self.results, self._stages.comparer.compare
