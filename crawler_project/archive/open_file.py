@@ -49,6 +49,7 @@ class OpenFile:
         self.name = name
         self.size = len(warcinfo)
         self.sealed = False
+        self.unlocked = asyncio.Event()
         self.failure: OSError | None = None
         self.contents: Contents | None = Contents(spool, name)  # of what is synced
         self._spool = spool
@@ -104,15 +105,22 @@ class OpenFile:
         self._wake.set()
         self._is_wanted.set()
 
-    async def run(self, on_unlocked: Callable[[OpenFile], None]) -> None:
+    async def run(
+        self, on_unlocked: Callable[[OpenFile], None], after: asyncio.Event | None
+    ) -> None:
+        """It stays locked until `after`, lest it reach the feed before an earlier file."""
         try:
             await self._sync_until_sealed()
+            if after:
+                await after.wait()
             if self._handle:
                 self._handle.close()
             on_unlocked(self)
+            self.unlocked.set()
             if self._registering:
                 await self._registering
         finally:
+            self.unlocked.set()
             self.seal()
             if self._registering:
                 self._registering.cancel()

@@ -297,9 +297,10 @@ class Archive:
             name = self._settings.new_file_name(now)
             info = warcinfo(name, self._settings, self._worker, now)
             register = partial(self.catalog.register, name, self._worker)
+            earlier = self._file.unlocked if self._file else None
             self._file = OpenFile(name, info, self._spool, register)
             self._locked.add(self._file)
-            task = asyncio.create_task(self._file.run(self._on_unlocked))
+            task = asyncio.create_task(self._file.run(self._on_unlocked, earlier))
             timer = task.get_loop().call_later(self._settings.max_seconds, self._file.seal)
             self._file_tasks.add(task)
             task.add_done_callback(self._file_tasks.discard)

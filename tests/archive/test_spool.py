@@ -235,6 +235,22 @@ async def test_a_file_of_a_newer_format_is_left_untouched(rig, caplog):
     assert "newer format 3; upgrade" in caplog.text
 
 
+async def test_a_file_that_is_slow_to_sync_is_not_overtaken_in_the_feed(rig, monkeypatch):
+    append_and_sync = open_file.append_and_sync
+
+    def slow_at_first(handle, data):
+        time.sleep(delays.pop() if delays else 0)
+        append_and_sync(handle, data)
+
+    archive, delays = await rig.start(max_bytes=1), [0.3]
+    monkeypatch.setattr(open_file, "append_and_sync", slow_at_first)
+    await write(archive, "a")
+    await until(lambda: not delays)
+    await write(archive, "b")
+    await archive.close()
+    assert await rig.listed() == ["a", "b"]
+
+
 async def test_a_worker_whose_file_was_abandoned_goes_on_safely(rig, monkeypatch):
     monkeypatch.setattr(open_file, "REGISTERED_SECONDS", 0)  # as after a freeze
     frozen = await rig.start("frozen")
