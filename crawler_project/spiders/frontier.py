@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import itertools
 import re
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
@@ -20,16 +20,17 @@ from scrapy.utils.misc import arg_to_iter, load_object
 from crawler_project.config import SCOPES, Config, Scope
 from crawler_project.errors import SetupError
 from crawler_project.items import Exchange, Link, Page
-from crawler_project.parse.seeds.source import read_seeds
+from crawler_project.parse.seeds.source import BadSeed, Seed, read_seeds
 from crawler_project.parse.setting_kinds import FLAG
 from crawler_project.policy.outcomes import outcome_of
-from crawler_project.policy.urls import Normaliser
+from crawler_project.policy.urls import Normaliser, Url, exact_address
 from crawler_project.scheduler.addon_base import AddonBase
 from crawler_project.scheduler.exchanges import header_pairs
+from crawler_project.scheduler.invocation import is_inspecting
 from crawler_project.scheduler.scheduler import FrontierScheduler
 from crawler_project.scheduler.subrequests import download_for, rendered_response
 from crawler_project.worker.fetch.links import LinkHooks
-from crawler_project.worker.fetch.standalone import parse_alone
+from crawler_project.worker.fetch.standalone import is_in_scope, parse_alone
 from crawler_project.worker.process.joining import Assignment
 from crawler_project.worker.process.seeding import SeedLoader
 
@@ -67,6 +68,7 @@ class FrontierSpider(Spider):
     requisites: bool | str = False
     #: Whether to check every known page for changes now, and not when its revisit is due.
     recheck: bool | str = False
+    _tried_seeds: Sequence[Url] = ()
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
@@ -119,9 +121,12 @@ class FrontierSpider(Spider):
             self.logger.warning("A crawl would hand on no page for %s: %s.", response.url, why)
         for n, target in enumerate(content.targets if content else ()):
             priority = content.priorities[n] if content and content.priorities else 0
-            yield Request(target.address.url, priority=round(priority))
+            if self._may_follow(target.address, response):
+                yield Request(target.address.url, priority=round(priority))
         for entry in parsed.entries:
-            if entry.kind == "page" or parsed.is_sitemap:
+            if (entry.kind == "page" or parsed.is_sitemap) and (
+                entry.any_scope or self._may_follow(entry.address, response)
+            ):
                 yield Request(entry.address.url)
 
     # What the scheduler asks of it.
@@ -130,15 +135,11 @@ class FrontierSpider(Spider):
         """Raises SetupError."""
         if self.scope is not None and self.scope not in SCOPES:
             raise SetupError(f"scope is {self.scope!r}; make it one of {', '.join(SCOPES)}.")
-        normaliser = Normaliser(config.url_strip_parameters, routes=config.render != "off")
-        sources = [
-            read_seeds(str(each), normaliser) for each in _several(self.seeds or self.start_urls)
-        ]
-        hooks = self._hooks()
+        seeds, hooks = self._read_seeds(config), self._hooks()
         return Assignment(
             crawl=crawl,
             scope=self.scope,
-            seeds=SeedLoader(itertools.chain(*sources), config.shape_limits),
+            seeds=SeedLoader(seeds, config.shape_limits),
             needs_seeds=not config.crawl_continuous and not self._overrides("start"),
             archives=True,
             hooks=hooks,
@@ -194,6 +195,20 @@ class FrontierSpider(Spider):
             results = arg_to_iter(results)
         async for result in as_async_generator(results):
             yield result
+
+    def _read_seeds(self, config: Config) -> Iterator[Seed | BadSeed]:
+        normaliser = Normaliser(config.url_strip_parameters, routes=config.render != "off")
+        named = _several(self.seeds or self.start_urls)
+        return itertools.chain(*[read_seeds(str(each), normaliser) for each in named])
+
+    def _may_follow(self, address: Url, response: Response) -> bool:
+        """A crawl's frontier judges the scope. Without one, the first page counts as a seed."""
+        if not is_inspecting(self.crawler):
+            return True
+        if not self._tried_seeds:
+            seeds = (each for each in self._read_seeds(self._config) if isinstance(each, Seed))
+            self._tried_seeds = [exact_address(response.url), *(each.address for each in seeds)]
+        return is_in_scope(address, self.scope, self._tried_seeds)
 
     def _hooks(self) -> LinkHooks:
         if isinstance(self.allowed_domains, str):

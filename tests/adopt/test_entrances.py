@@ -10,7 +10,9 @@ import re
 
 import pytest
 
+from crawler_project.policy.urls import exact_address
 from crawler_project.testing import Answer, audit, faults
+from crawler_project.worker.fetch.standalone import is_in_scope
 from tests.adopt.project.entrances import borrow_outside, fetch_outside
 from tests.corpus.pdfs import pdf
 
@@ -144,6 +146,26 @@ def test_scrapy_parse_reads_pages_as_a_crawl_does(project, site):
     assert {name: (site.url(f"/{name}") in pages, name in followed) for name in ANSWERS} == {
         name: case[2:] for name, case in ANSWERS.items()
     }
+
+
+def test_scrapy_parse_keeps_to_the_scope(project):
+    web, crawl = project
+    home, seeded, other = (web.site(web.new_address()) for _ in range(3))
+    links = [home.page("/a/next"), home.page("/b"), seeded.page("/x"), other.page("/")]
+    words = ["--spider=web", "--depth=2", "-a", f"seeds={seeded.url()}", "-a", "scope=prefix"]
+    crawl.scrapy("parse", *words, home.page("/a/", links), **BUNDLED).succeed()
+    assert set(home.paths()) == {"/robots.txt", "/a/", "/a/next"}
+    assert "/x" in seeded.paths() and other.visits == []
+
+
+@pytest.mark.parametrize(
+    ("scope", "count"), [("prefix", 1), ("host", 2), ("domain", 3), (None, 3), ("all", 4)]
+)
+def test_a_scope_without_a_frontier(scope, count):
+    seeds = [exact_address("http://www.a.com/docs/index.html?from=/x/")]
+    urls = ["www.a.com/docs/x", "www.a.com/docs2/", "blog.a.com/docs/x", "b.com/docs/x"]
+    inside = [url for url in urls if is_in_scope(exact_address(f"https://{url}"), scope, seeds)]
+    assert inside == urls[:count]
 
 
 @pytest.mark.parametrize("entrance", ["spider", "borrower", "fetch"])

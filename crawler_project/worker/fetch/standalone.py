@@ -6,10 +6,10 @@ import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import cache
 
-from crawler_project.config import Config
+from crawler_project.config import Config, Scope
 from crawler_project.fetch.plan import FetchPlan
 from crawler_project.frontier.locator import Locator
 from crawler_project.frontier.messages import Entry, UrlLease, local_lease
@@ -125,6 +125,19 @@ async def parse_alone(
     downloaded = Downloaded.of(exchange, time.time(), config, lease)
     parsed, page = await parser.parse(Results(lease, PageState(), downloaded=downloaded))
     return changed(parsed, entries=[*listed, *parsed.entries]), page
+
+
+def is_in_scope(address: Url, scope: Scope | None, seeds: Iterable[Url]) -> bool:
+    """As a new crawl from these seeds would judge it. A crawl asks `lua/lib/scope.lua`."""
+    if scope == "prefix":
+        folders = (
+            seed.path.partition("?")[0].rpartition("/")[0]
+            for seed in seeds
+            if seed.host == address.host
+        )
+        return any(address.path.startswith(f"{folder}/") for folder in folders)
+    site_of = str if scope == "host" else _locator().domain
+    return scope == "all" or site_of(address.host) in (site_of(seed.host) for seed in seeds)
 
 
 @cache
