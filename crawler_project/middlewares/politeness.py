@@ -79,7 +79,7 @@ class PolitenessMiddleware(SchedulerPart):
             fetch.requeue()
         if fetch.results.requeued:
             return _wait_again(fetch, request)
-        robots_stats.count_failure(self.crawler, fetch, exception)
+        robots_stats.count_failure(self.crawler, fetch, request, exception)
         is_foreseen = isinstance(exception, IgnoreRequest | FetchFailed | CannotResolveHostError)
         if not (is_foreseen or fetch.results.downloaded or fetch.results.ended):
             fetch.set_outcome(Outcome.PROCESSING_ERROR, repr(exception))

@@ -1,6 +1,8 @@
-"""The `robotstxt/*` stats and the `robots_parsed` signal, as Scrapy's own middleware gives them."""
+"""The `robotstxt/*` stats, log line and `robots_parsed` signal, as Scrapy gives them."""
 
 from __future__ import annotations
+
+import logging
 
 from pydispatch.dispatcher import getAllReceivers
 from scrapy import Request, signals
@@ -12,6 +14,8 @@ from scrapy.utils.misc import build_from_crawler, load_object
 from crawler_project.items import Outcome
 from crawler_project.worker.fetch.fetch import Fetch
 from crawler_project.worker.fetch.robots import origin_of
+
+logger = logging.getLogger(__name__)
 
 
 async def count_answer(
@@ -31,9 +35,10 @@ async def count_answer(
         )
 
 
-def count_failure(crawler: Crawler, fetch: Fetch, exception: Exception) -> None:
+def count_failure(crawler: Crawler, fetch: Fetch, request: Request, exception: Exception) -> None:
     """For any fetch."""
     if fetch.results.outcome is Outcome.ROBOTS_DENIED:
+        logger.debug("Forbidden by robots.txt: %s", request)
         crawler.stats.inc_value("robotstxt/forbidden")
     elif fetch.lease.kind == "robots" and not isinstance(exception, IgnoreRequest):
         crawler.stats.inc_value("robotstxt/request_count")
