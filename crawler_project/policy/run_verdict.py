@@ -81,7 +81,7 @@ _NOUNS = {
 _CHANGES = ("new", "changed", "gone")
 _LABELS = {
     Class.DELIVERED: "delivered",
-    Class.SITE: "refused or failed by their sites",
+    Class.SITE: "redirected, refused or failed by their sites",
     Class.CHOICE: "left out by a choice or a named guess",
     Class.SHORT: "missing",
 }

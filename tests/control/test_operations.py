@@ -282,6 +282,17 @@ async def test_explain_foretells_without_changing_anything(session):
 
 
 @on_a_cluster
+async def test_explain_names_a_rule_that_will_refuse_the_next_visit(session):
+    crawl = await seeded(session, "http://a.test/print/1")
+    (lease,) = (await lease_all(crawl)).values()
+    await finish(crawl, lease, due_at=time.time() + 3600)
+    await exclusions.exclude(crawl, "a.test/print/*")
+    told = await explain(crawl, "http://a.test/print/1")
+    assert (told.state, told.outcome, told.rule) == ("done", "fetched", "excluded")
+    assert told.summary.startswith("Its next visit will be left out: it matches the exclusion")
+
+
+@on_a_cluster
 async def test_explain_finds_a_spider_s_own_request(session):
     crawl, url = await session.crawl_or_new(), "http://a.test/?utm_source=x"
     key = xxh3_64_digest(RequestFingerprinter().fingerprint(Request(url)))

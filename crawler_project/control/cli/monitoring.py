@@ -67,7 +67,7 @@ def status_text(now: Status) -> str:
             "Received": size(now.bytes),
             "Rate": f"{now.pages_per_second:,.1f} pages a second",
             **outcome_rows(now.outcomes, now.guess_outcomes, now.requisite_outcomes),
-            "Duplicates": f"{now.duplicate_share:.1%} of new pages",
+            "Duplicates": f"{now.duplicate_share:.1%} of visits that found a page",
             "Refused links": listed(now.refused),
             "Revisits due": now.revisit_backlog,
             "Hosts": f"{now.hosts:,}: {now.ready_hosts:,} ready, {now.resting_hosts:,} resting",

@@ -5,7 +5,7 @@ import { openHost } from "./host.js";
 import { lockouts } from "./lockouts.js";
 import { isAiming, isInUse, whenFree } from "./steady.js";
 
-const CLASSES = { delivered: "Delivered", site: "Refused or failed by the site", choice: "Left out by a choice or a guess", short: "Missing" };
+const CLASSES = { delivered: "Delivered", site: "Redirected, refused or failed by the site", choice: "Left out by a choice or a guess", short: "Missing" };
 // A count is named `family/cause`, and its family says what it counts.
 const NOUNS = {
   ended: "request", unsent: "unsent request", left: "waiting URL", refused: "link", items: "item", cut: "page",

@@ -104,6 +104,7 @@ class _Cause:
     rule: str
     reason: str
     refuses: bool = True  # or only delays
+    is_past: bool = True  # for a URL that is done; or it will refuse the next visit
 
 
 async def url_facts(crawl: CrawlHandle, text: str) -> UrlFacts:
@@ -139,7 +140,10 @@ async def explain(crawl: CrawlHandle, text: str) -> Explanation:
     error = None
     if facts.outcome and facts.outcome in FAILURES:
         error = cause_in_words(facts.outcome, status, detail)
-    if facts.state == "done":
+    if facts.state == "done" and cause and not cause.is_past:
+        summary = _past(facts, None, original, error, target)
+        summary = f"Its next visit will be left out: {cause.reason}. {summary}"
+    elif facts.state == "done":
         summary = _past(facts, cause, original, error, target)
     else:
         summary = _future(facts, cause) + _latest_trouble(facts, error)
@@ -190,7 +194,9 @@ async def _cause(crawl: CrawlHandle, facts: UrlFacts) -> _Cause | None:
     refusals, outcome = await _refusals(crawl, facts), facts.outcome
     if facts.state == "done":
         named = next((each for each in refusals if each.rule == outcome), None)
-        return named or (_named(outcome) if outcome and outcome in _REASONS else None)
+        if named or (outcome and outcome in _REASONS):
+            return named or _named(outcome or "")
+        return replace(refusals[0], is_past=False) if refusals and facts.next_visit else None
     if facts.state == "unseen":
         rule = shapes.refusal(facts.address, 0, crawl.config.shape_limits) or facts.refusal
         if rule:

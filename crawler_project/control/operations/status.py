@@ -17,6 +17,7 @@ from crawler_project.frontier.registry import RegisteredWorker
 from crawler_project.frontier.run_counts import RunCounts
 from crawler_project.frontier.shares import Shares
 from crawler_project.items import Outcome
+from crawler_project.policy.outcomes import SUCCESSES
 from crawler_project.worker.process.progress import duration, refused_links
 
 Limit = Literal[
@@ -138,7 +139,7 @@ async def crawl_status(crawl: CrawlHandle) -> Status:
     idle_share = sum(w.idle_slot_share * w.slots for w in alive) / slots if slots else 0.0
     outcomes, held_urls = counts_under(totals, "outcome"), survey.under("parked-urls")
     duplicates = outcomes.get(Outcome.DUPLICATE, 0)
-    new_pages = duplicates + outcomes.get(Outcome.FETCHED, 0)
+    visits = sum(outcomes.get(each, 0) for each in SUCCESSES)
     limit, advice = _bottleneck(survey, alive, idle_share)
     if crawl.frontier.manifest.rebuild == "unfinished":
         cure = "wait for the rebuild" if alive else "run `scrapy frontier rebuild` again"
@@ -173,7 +174,7 @@ async def crawl_status(crawl: CrawlHandle) -> Status:
         robots_outcomes=counts_under(totals, "robots"),
         refused=refused_links(survey, totals),
         costs=costs,
-        duplicate_share=round(duplicates / max(1, new_pages), 4),
+        duplicate_share=round(duplicates / max(1, visits), 4),
         idle_slot_share=round(idle_share, 3),
         workers=workers,
         redis_memory_bytes=sum(int(info.get("used_memory", 0)) for info in servers),
