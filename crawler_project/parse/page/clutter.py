@@ -61,7 +61,7 @@ def remove_clutter(
         elif links_too and not budget.spent():
             links = size_of_links(element, budget)
             is_linked = links and links > 0.6 * (own := size_of(element))
-            is_new = is_linked and link_lists.keys().isdisjoint(element.ancestors)
+            is_new = is_linked and not any(each in link_lists for each in element.ancestors)
             if is_new and not belongs_to_text(element):
                 link_lists[element] = own
     # A few point to other articles. Many are what this one is about.
