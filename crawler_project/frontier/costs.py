@@ -39,7 +39,7 @@ _UNDO: dict[Cause, str] = {
     "duplicate": "-s DEDUPE_MODE=off -a recheck=true",
     "challenge": "-s CHALLENGE_DETECTION=false",
     "purpose": "CRAWL_PURPOSE",
-    "nofollow": "-s LINKS_OBEY_NOFOLLOW=false",
+    "nofollow": "-s LINKS_OBEY_NOFOLLOW=false -a recheck=true",
     "javascript": "-s RENDER=auto -a recheck=true",  # or the pages that it has would not be due
     "render": "scrapy frontier log --host {host}",
     "unmatched": "scrapy frontier get URL --text",
@@ -83,7 +83,7 @@ async def forget_closed(frontier: RedisFrontier, is_freed: Callable[[str], bool]
         await run(_COSTS, tag, {"cause": "closed", "forget": members})
 
 
-def cost_member(cause: Cause, address: Url, pattern: str) -> str:
+def cost_member(cause: str, address: Url, pattern: str) -> str:
     """What a cost is counted under: the host, any pattern, and for duplicates an unusual port."""
     has_port = cause == "duplicate" and address.origin.endswith(f":{address.port}")
     return f"{address.host} {pattern}" + (f" {address.port}" if has_port else "")
@@ -95,7 +95,9 @@ def _cost(cause: Cause, member: str, pages: int) -> Cost:
     if cause == "duplicate":
         pattern, _, port = pattern.partition(" ")
         site = (f"[{host}]" if ":" in host else host) + (port and f":{port}")
-        where = site + as_exclusion(pattern)
+        # A `*` crosses slashes, so such a pattern would exclude most of the host.
+        is_vague = (path := as_exclusion(pattern)).startswith("/*") and not path.strip("/*$")
+        where = site if is_vague else site + path
     # A host's name may begin as an option does.
     argument = ("-- " if host.startswith("-") else "") + shlex.quote(host)
     undo = _UNDO[cause].format(host=argument)

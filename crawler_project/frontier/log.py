@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from crawler_project.frontier import PACKAGE
-from crawler_project.frontier.costs import MAX_KEPT, Cause, cost_member
+from crawler_project.frontier.costs import MAX_KEPT, cost_member
 from crawler_project.items import Outcome, Position
 from crawler_project.policy.patterns import ordered_shape, patterns_of
 from crawler_project.policy.urls import exact_address
@@ -43,9 +43,8 @@ class Event:
     needs_javascript: bool | None = None
     selector_missed: bool | None = None  # PAGE_CONTENT matched nothing
     cut_short: bool | None = None  # the page was parsed only in part
-    refuses_purpose: bool | None = None  # and did not at its last visit
-    was_copy: bool | None = None  # at its last visit too
-    freed_from: Cause | None = None  # that held for its last visit, and holds no more
+    refuses_purpose: bool | None = None
+    withheld: Mapping[str, int] | None = None  # how this visit changes the costs, by cause
     gone: str | None = None  # the reason, if this visit has withdrawn the page
     fetch_id: str | None = None
     attempt: int = 1
@@ -57,34 +56,17 @@ class Event:
             fields["warc"] = {"file": warc.file, "offset": warc.offset, "length": warc.length}
         return _encode(fields)
 
-    def costs(self) -> Iterator[tuple[Cause, str, int]]:
-        """The cause, the pattern if there is one, and the pages. A page counts on one visit."""
-        if self.duplicate_of and not self.was_copy:
-            yield "duplicate", self._shape(), 1
-        if cause := self.freed_from:
-            yield cause, self._shape() if cause == "duplicate" else "", -1
+    def costs(self) -> Iterator[tuple[str, str, int]]:
+        """The cause, the pattern if there is one, and the pages."""
+        for cause, pages in (self.withheld or {}).items():
+            is_copy = cause == "duplicate"
+            yield cause, ordered_shape(exact_address(self.url).path) if is_copy else "", pages
         if self.outcome is Outcome.TRAP_CLOSED:
             yield "closed", self.detail or "", 1
         if self.outcome is Outcome.CHALLENGE and self.attempt == 1:
             yield "challenge", "", 1
-        is_cut = self.outcome in (Outcome.RENDER_CUT, Outcome.RENDER_REFUSED)
-        if is_cut:
+        if self.outcome in (Outcome.RENDER_CUT, Outcome.RENDER_REFUSED):
             yield "render", "", 1
-        if self.refuses_purpose:
-            yield "purpose", "", 1
-        if self.changed is not None:
-            return
-        if self.nofollow:
-            yield "nofollow", "", self.nofollow
-        if self.needs_javascript and not is_cut:
-            yield "javascript", "", 1
-        if self.selector_missed:
-            yield "unmatched", "", 1
-        if self.cut_short:
-            yield "cut-short", "", 1
-
-    def _shape(self) -> str:
-        return ordered_shape(exact_address(self.url).path)
 
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -147,9 +129,9 @@ def _read_events(answer: Mapping[bytes, Any]) -> list[dict[str, Any]]:
     return [{"id": id_.decode(), **json.loads(event)} for id_, event in answer[b"events"]]
 
 
-def _summed_costs(events: Sequence[Event]) -> list[tuple[Cause, str, int, str | None]]:
+def _summed_costs(events: Sequence[Event]) -> list[tuple[str, str, int, str | None]]:
     """Last in each is the member under which 0.2 counted a duplicate that is now freed."""
-    sums: Counter[tuple[Cause, str, str | None]] = Counter()
+    sums: Counter[tuple[str, str, str | None]] = Counter()
     for event in events:
         for cause, pattern, pages in event.costs():
             address, older = exact_address(event.url), None

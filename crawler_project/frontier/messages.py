@@ -188,6 +188,7 @@ class Ack:
     file: str | None = None  # the unsealed spool file that holds its record
     cause: str | None = None  # for the run's counts, if the outcome does not say enough
     also_counts_as: tuple[str, ...] = ()  # further names among the run's counts
+    withheld: Mapping[str, int] | None = None  # how the visit changes the crawl's costs
 
     @property
     def counts_as(self) -> str | None:

@@ -120,6 +120,7 @@ def ack_fields(ack: Ack, *, after_outage: bool) -> Fields:
         "lease",
         "wait_seconds",
         "cause",
+        "withheld",
         counts_as=ack.counts_as,
         token=ack.lease.token,
         key=ack.lease.key,

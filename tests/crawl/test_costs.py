@@ -21,16 +21,14 @@ def write(frontier, events):
 
 
 def copy_on(host, path="/item/7", **rest):
-    return Event(
-        at=0, url=f"http://{host}{path}", outcome=Outcome.DUPLICATE, duplicate_of="/", **rest
-    )
+    rest = {"withheld": {"duplicate": 1}} | rest
+    return Event(at=0, url=f"http://{host}{path}", outcome=Outcome.DUPLICATE, **rest)
 
 
 def test_duplicates_are_named_by_a_pattern_that_exclude_takes(frontier):
     places = {
         "a.test:8000/item/7": "a.test:8000/item/*",
         "a.test/": "a.test/$",
-        "a.test/2024/05/post/": "a.test/*/*/*/$",
         "a.test/list?size=9&colour=red": "a.test/list?size=*&colour=*",
         "a.test/s/0a1b2c3d4e5f6a7b/page-2.html": "a.test/s/*/page-*.html$",
         "[::1]:81/x?y": "[::1]:81/x?*",
@@ -41,12 +39,17 @@ def test_duplicates_are_named_by_a_pattern_that_exclude_takes(frontier):
         assert re.match(read_pattern(pattern).expression, f"http://{url}")
 
 
+def test_no_pattern_is_offered_that_would_exclude_most_of_a_host(frontier):
+    costs = write(frontier, [copy_on("a.test:81", "/tale"), copy_on("b.test", "/2024/05/post/")])
+    assert {cost.where for cost in costs} == {"a.test:81", "b.test"}
+
+
 def test_a_freed_duplicate_leaves_the_count_also_where_0_2_counted_it(frontier):
     url = "a.test:8000/list?size=9&colour=red"
     write(frontier, [copy_on(url, "")])
     (kept,) = frontier.redis.keys("*costs:*")
     frontier.redis.zadd(kept, {"a.test /list?colour&size": 1})
-    freed = Event(at=0, url=f"http://{url}", outcome=Outcome.FETCHED, freed_from="duplicate")
+    freed = Event(at=0, url=f"http://{url}", outcome=Outcome.FETCHED, withheld={"duplicate": -1})
     assert [cost.pattern for cost in write(frontier, [freed])] == ["/list?colour&size"]
     assert write(frontier, [freed]) == []
 
@@ -56,7 +59,7 @@ def test_costs_stay_bounded_and_a_late_costly_host_still_comes_first(frontier):
     for turn in range(20):
         others = [copy_on(f"h{turn}-{n}.test") for n in range(40)]
         costs = write(
-            frontier, [copy_on("late.test"), copy_on("late.test", was_copy=True), *others]
+            frontier, [copy_on("late.test"), copy_on("late.test", withheld=None), *others]
         )
     assert (costs[0].host, costs[0].pattern, costs[0].pages) == ("late.test", "/item/#", 20)
     assert all(cost.pages <= 3 for cost in costs[1:])
@@ -72,7 +75,9 @@ def test_every_cause_is_named_and_text_from_the_web_stays_text(frontier):
             Event(at=0, url=f"http://{host}/", outcome=Outcome.TRAP_CLOSED, detail="/\x1b[2J"),
             Event(at=0, url="http://wall.test/", outcome=Outcome.CHALLENGE),
             Event(at=0, url="http://wall.test/", outcome=Outcome.CHALLENGE, attempt=2),
-            Event(at=0, url="http://app.test/", outcome=Outcome.FETCHED, needs_javascript=True),
+            Event(
+                at=0, url="http://app.test/", outcome=Outcome.FETCHED, withheld={"javascript": 1}
+            ),
         ],
     )
     assert [(cost.cause, cost.host, cost.pages) for cost in costs] == [

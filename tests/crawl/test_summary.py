@@ -62,3 +62,23 @@ def test_the_summary_agrees_with_status_and_its_advice_frees_what_was_closed(tmp
         said = crawl.run(TRAP_LEARNING=False, **FAST).output
         assert not unasked(switched) and unasked(kept) > 20
         assert "trap rules: b.test" not in said and "trap rules: c.test" in said
+
+
+def test_a_page_leaves_each_count_when_its_advice_is_taken(web, crawl):
+    site = web.site("shy.test")
+    site["/"] = Answer("<a rel=nofollow href=/1>one</a> <a href=/cut>two</a> <p class=own>Words")
+    site["/cut"] = Answer("<a rel=nofollow href=/1>one</a>", headers={"ETag": '"1"'})
+    site.page("/1")
+
+    def costs(*words, **settings):
+        crawl.run([site.url()], *words, **FAST | settings)
+        return {cost["cause"]: cost for cost in crawl.frontier("status")["costs"]}
+
+    first = costs(PAGE_CONTENT=".own")
+    assert {cause: cost["pages"] for cause, cost in first.items()} == {
+        "nofollow": 2,
+        "unmatched": 1,
+    }
+    assert costs("-a", "recheck=true", PAGE_CONTENT=".own") == first
+    assert costs(*shlex.split(first["nofollow"]["undo"])) == {}
+    assert "/1" in site.paths()

@@ -19,6 +19,7 @@ from crawler_project.worker.fetch.page_state import PageState
 from crawler_project.worker.fetch.redirects import Chain
 from crawler_project.worker.fetch.results import Downloaded, Results
 from crawler_project.worker.fetch.withdrawals import MIN_REFUSALS, count_refusals, find_withdrawal
+from crawler_project.worker.fetch.withheld import cost_changes, costs_of
 
 _GIVEN_UP = HOST_FAILURES | {Outcome.PROCESSING_ERROR, Outcome.ADDRESS_REFUSED, Outcome.POISON}
 _MAX_VALIDATOR_BYTES = 256
@@ -68,7 +69,7 @@ def build_ack(results: Results, config: Config, *, now: float, price: float) -> 
     if written:  # a withdrawal that needed no request
         state = results.previous.without_page()
         state.last, state.was_withdrawn = written.capture.position, True
-        return replace(ack, memory=state.pack())
+        return replace(ack, memory=state.pack(), withheld=cost_changes(results.previous, state))
     if outcome is Outcome.TRAP_CLOSED:  # it gets another chance when its pattern does
         return replace(ack, due_at=(now // 3600 + 1) * 3600 + CLOSED_SECONDS)
     # A page that we have stays due when a client fetched it, or its host had a bad address.
@@ -108,6 +109,7 @@ def _with_next_visit(
         value=plan.value,
         evidence=evidence,
         memory=state.pack(),
+        withheld=cost_changes(results.previous, state),
     )
 
 
@@ -128,6 +130,7 @@ def _next_state(results: Results, downloaded: Downloaded, config: Config) -> Pag
     state = values.changed(
         results.previous, status=exchange.status, refusals=count_refusals(results)
     )
+    state.costs = costs_of(results)
     target = results.parsed.moved_to if outcome is not Outcome.REDIRECT_LIMIT else None
     state.seed_target = target.url if target and results.lease.seed else None
     if written:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from crawler_project.frontier.costs import Cause
 from crawler_project.frontier.log import Event
+from crawler_project.frontier.messages import Ack
 from crawler_project.parse.page.fingerprints import difference
 from crawler_project.worker.fetch.results import Results
 from crawler_project.worker.masked_log import masked, masked_address
@@ -12,7 +12,9 @@ _MAX_TITLE_CHARACTERS = 100
 _MAX_DETAIL_CHARACTERS = 300
 
 
-def build_event(results: Results, referrer_url: str | None, worker: str, now: float) -> Event:
+def build_event(
+    results: Results, ack: Ack, referrer_url: str | None, worker: str, now: float
+) -> Event:
     downloaded, exchange, content = results.downloaded, results.exchange, results.parsed.content
     changed, copy, before = results.changed, results.copy, results.previous.simhash
     by_how_much = None if changed is None else float(changed)
@@ -38,22 +40,10 @@ def build_event(results: Results, referrer_url: str | None, worker: str, now: fl
         cut_short=bool(results.parsed.cuts) or None,
         selector_missed=(content and content.selector_missed) or None,
         needs_javascript=(content and content.needs_javascript) or None,
-        refuses_purpose=(content and content.refuses_purpose and not results.previous.noindex)
-        or None,
-        was_copy=bool(copy and results.previous.duplicate_of) or None,
-        freed_from=_freed_from(results),
+        refuses_purpose=(content and content.refuses_purpose) or None,
+        withheld=ack.withheld or None,
         gone=results.stored.reason if results.stored else None,
         fetch_id=results.fetch_id,
         attempt=results.lease.attempts + 1,
         worker=worker,
     )
-
-
-def _freed_from(results: Results) -> Cause | None:
-    """Withheld pages are counted over all runs, so one that is freed must be taken off."""
-    previous, content, exchange = results.previous, results.parsed.content, results.exchange
-    if previous.duplicate_of and not results.copy and (results.compared or results.is_withdrawn):
-        return "duplicate"
-    is_rendered = content and exchange and exchange.render_gaps is not None
-    was_shell = previous.may_be_shell and previous.render_gaps is None
-    return "javascript" if is_rendered and was_shell else None

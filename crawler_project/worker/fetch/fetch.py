@@ -340,7 +340,7 @@ class Fetch:
         config = stages.frontier.config
         ack = build_ack(results, config, now=now, price=stages.price.value)
         if is_attempt:
-            event = build_event(results, self._referrer_url, stages.name, now)
+            event = build_event(results, ack, self._referrer_url, stages.name, now)
             links = page_links(results, stages.frontier.locator, self._referrer_url)
         # The compare stage has seen to this for an answer that holds a page.
         if (

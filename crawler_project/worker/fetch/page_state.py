@@ -23,7 +23,7 @@ from crawler_project.items import Position
 from crawler_project.policy.revisit import History
 from crawler_project.policy.usage import UNSAID, Usage, as_bits, from_bits
 
-_FIELDS = 28
+_FIELDS = 29
 UNKNOWN_TEXT = b"?"  # equals no text's hash
 _FILE = re.compile(r"-(\d{17})-([0-9a-f]{8})\.warc\.gz$")
 _POSITION = struct.Struct(">7sI5sI")  # a file's time and random part; offset; length
@@ -60,6 +60,7 @@ class PageState:
     reading: int | None = None  # under which `body` need not be read again: see `known_bodies.py`
     usage: Usage = UNSAID  # what the site says that it may be used for
     site_usage: Usage = UNSAID  # robots.txt's part of that
+    costs: int | None = None  # what it counts under "Withheld": see `withheld.py`
 
     @property
     def index_simhash(self) -> int | None:
@@ -77,7 +78,10 @@ class PageState:
     def without_capture(self, *, was_visited: bool) -> PageState:
         """The last capture was lost: it never reached consumers, and nothing may refer to it."""
         state = PageState(
-            history=self.history, refusals=self.refusals, was_withdrawn=self.was_withdrawn
+            history=self.history,
+            refusals=self.refusals,
+            was_withdrawn=self.was_withdrawn,
+            costs=self.costs,
         )
         # Consumers may have an earlier version, and must hear that it has changed or gone.
         if was_visited and (self.text_hash or self.was_withdrawn):
@@ -103,6 +107,7 @@ class PageState:
             listed_at=None,
             render_gaps=None,
             reading=None,
+            costs=None,
         )
 
     def pack(self) -> bytes:
@@ -137,6 +142,7 @@ class PageState:
             self.reading,
             as_bits(self.usage) or None,
             as_bits(self.site_usage) or None,
+            self.costs,
         ]
         while fields[-1] is None:
             fields.pop()
@@ -152,7 +158,7 @@ class PageState:
         details_hash, extractor, refusals, keyed_simhash, *rest = rest
         was_withdrawn, listed_at, requisites_read, has_nofollow, seed_target, *rest = rest
         may_be_shell, render_gaps, reading, *rest = rest
-        usage, site_usage = rest
+        usage, site_usage, costs = rest
         body = _unpack_capture(capture, file_prefix) if capture else None
         return cls(
             status=status,
@@ -183,6 +189,7 @@ class PageState:
             may_be_shell=bool(may_be_shell),
             render_gaps=render_gaps,
             reading=reading,
+            costs=costs,
         )
 
 
