@@ -1,13 +1,16 @@
-"""How long a finished fetch may wait for others to share its batch."""
+"""How long a finished fetch may wait for its batch, and that its links outlive a restart."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
 from crawler_project.config import Config
 from crawler_project.frontier.frontier import RedisFrontier
-from crawler_project.frontier.messages import Ack, Entry
+from crawler_project.frontier.messages import Ack, Entry, PageLinks
+from crawler_project.policy.urls import exact_address
 from crawler_project.redis_io.connection import RedisConnection
+from crawler_project.testing.servers import RedisServer
 from crawler_project.worker.process import ack_batcher
 from crawler_project.worker.process.ack_batcher import BATCH_SECONDS, AckBatcher, FinishedFetch
 from crawler_project.worker.tasks import Tasks
@@ -51,3 +54,31 @@ async def test_an_entry_does_not_wait_as_long_as_such_a_page(redis_url, monkeypa
         await flushed.wait()
     finally:
         await connection.close()
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_links_that_redis_forgets_just_before_the_ack_are_sent_again(tmp_path, monkeypatch):
+    with RedisServer(tmp_path) as server, server.client() as client:
+        connection = await RedisConnection.open(server.url)
+        try:
+            frontier = await RedisFrontier.join(connection, "web", Config(), scope="all")
+            link, target = (exact_address(f"http://b.test/{name}") for name in "ab")
+            links = PageLinks(bytes(10), "a.test", 1, [(link, 0.5)])
+            fetch = replace(finished(0, released=False), links=links, entries=[Entry(target)])
+            fetch.ack, ack = Ack(lease=lease(token=b"1"), outcome=None), frontier.ack
+
+            async def restart_and_ack(acks):
+                server.kill()
+                server.start()
+                return await ack(acks)
+
+            client.save()
+            monkeypatch.setattr(frontier, "ack", restart_and_ack)
+            acks = AckBatcher(frontier, Tasks())
+            acks.unacknowledged[fetch.ack.lease.token] = fetch.ack.lease
+            acks.submit(fetch)
+            await acks.flush()
+            assert await frontier.add([Entry(link), Entry(target)]) == ["known", "known"]
+        finally:
+            await connection.close()

@@ -128,7 +128,7 @@ class AckBatcher:
         self._timer, self._gap_seconds, self._last_batch_at = None, math.inf, time.monotonic()
         if self._entries:
             self._adding = self._tasks.start(self._add(self._entries, self._adding))
-        task = self._tasks.start(self._send(self._fetches, self._events, self._adding))
+        task = self._tasks.start(self._send(self._fetches, self._entries, self._events))
         self._fetches, self._entries, self._events = [], [], []
         self._batches.add(task)
         task.add_done_callback(self._batches.discard)
@@ -149,8 +149,10 @@ class AckBatcher:
             await earlier
 
     async def _send(
-        self, fetches: list[FinishedFetch], events: list[Event], adding: asyncio.Task[None] | None
+        self, fetches: list[FinishedFetch], entries: list[Entry], events: list[Event]
     ) -> set[bytes]:
+        adding, servers = self._adding, self._frontier.connection.servers_met
+        servers_before = len(servers)
         pages = [(fetch.ack.lease, fetch.links) for fetch in fetches if fetch.links]
         self._count_verdicts(await self._links.admit(pages))
         if adding:
@@ -162,6 +164,9 @@ class AckBatcher:
         await self._write_log(attempts, events)
         acks = [replace(a, file=None) if a.file in self._stored_files else a for a in acks]
         accepted = await self._frontier.ack(acks)
+        if len(servers) != servers_before:
+            # A restarted Redis may have forgotten what these pages led to, and yet taken the acks.
+            await asyncio.gather(self._links.admit(pages), self._frontier.add(entries))
         if self.items:
             self.items.after_acks(acks, accepted)
         if self._budget:
