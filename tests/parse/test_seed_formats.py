@@ -97,7 +97,7 @@ def test_bad_entries_are_reported_and_the_rest_is_read(read, text, expected):
         (f'[\n\n"{A}"\n"{B}"]', "not valid JSON.*line 4"),
         (f'["{A}",\n]', "trailing comma"),
         (str(URLS), "not valid JSON"),
-        ("[" * 100_000, "recursion"),
+        ("[" * 100_000, "nested too deeply"),
         ("<opml></opml>", "no sitemap"),
         (b"mozLz40\0abc", "export the bookmarks"),
     ],

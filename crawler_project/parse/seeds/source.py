@@ -263,6 +263,8 @@ def _shown(text: str) -> str:
 
 
 def _cause(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
     return _shown(getattr(error, "strerror", None) or str(error) or "it ends too soon")
 
 
