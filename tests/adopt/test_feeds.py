@@ -15,12 +15,12 @@ SHORT_LEASE = {"DOWNLOAD_TIMEOUT": 2, "FRONTIER_LEASE_SECONDS": 3}
 EARLIER, FOREIGN = b'{"url": "an earlier run"}\n', b'{"url": "another job"}\n'
 
 
-def shop(web, count, host="shop.test"):
+def shop(web, count, host="shop.test", words=400):
     """Every answer differs from the last. Returns the site, and the `url` of each item."""
     site = web.site(host)
     site.page("/", ["/missing", *(f"/{n}" for n in range(count))])
     site["/missing"] = faults.status(404)
-    site.fallback = lambda visit: Answer(f"<p>{len(site.visits)} {'word ' * 400}</p>".encode())
+    site.fallback = lambda visit: Answer(f"<p>{len(site.visits)} {'word ' * words}</p>".encode())
     return site, ["start", site.url("/missing"), *(site.url(f"/{n}") for n in range(count))]
 
 
@@ -45,7 +45,8 @@ def urls_in(*paths):
 
 def test_every_kind_of_feed_is_whole_after_a_kill_and_a_stop(project):
     web, crawl = project
-    folder, (site, urls) = crawl.folder, shop(web, 30)
+    # Long enough to fill a file's buffer early, which has 128 KB from Python 3.14 on.
+    folder, (site, urls) = crawl.folder, shop(web, 30, words=3000)
     gzipped = ["scrapy.extensions.postprocessing.GzipPlugin"]
     feeds = {
         "appended.jsonl": {"format": "jsonlines"},

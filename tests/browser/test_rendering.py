@@ -88,15 +88,28 @@ def test_nothing_escapes_the_browsers_of_two_workers(web, crawl, redis_url, list
         <form action=/by-top></form><iframe name=a></iframe><iframe name=b></iframe>
         <img src=/picture.png><video src=/film.mp4 autoplay></video>
         <script src=/tries.js></script>"""
-    paths = [f"/{n}" for n in range(8)]
+    paths, asked_by = [f"/{n}" for n in range(8)], set()
+
+    def page(visit):
+        """Who gets a turn is chance, so the site goes on until both workers have had one."""
+        asked_by.add(visit.headers["x-worker"])
+        if len(asked_by) == 2:
+            return shell(markup)
+        paths.append(path := f"/{len(paths)}")
+        site[path], site[f"/text{path}"] = page, data(prose(path))
+        return shell(f"<a href={path}>Next</a>{markup}")
+
     for path in paths:
-        site[path], site[f"/text{path}"] = shell(markup), data(prose(path))
+        site[path], site[f"/text{path}"] = page, data(prose(path))
     crawl.settings |= {"REDIS_URL": redis_url, "RENDER": "always", "POLITENESS_DELAY": 0.05}
     crawl.settings["CRAWL_HEADERS"] = json.dumps({"app.test": {"Authorization": "Bearer sesame"}})
     crawl.settings |= {"FRONTIER_LEASE_SECONDS": 4, "DOWNLOAD_TIMEOUT": 2}
 
     seeds = [site.url(path) for path in paths]
-    workers = [crawl.start(seeds, "-o", f"{n}.jsonl") for n in range(2)]
+    workers = [
+        crawl.start(seeds, "-o", f"{n}.jsonl", DEFAULT_REQUEST_HEADERS=json.dumps({"X-Worker": n}))
+        for n in "01"
+    ]
     for worker in workers:
         worker.succeed()
 
