@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from collections import deque
+from dataclasses import replace
 from functools import cache
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -16,7 +17,7 @@ _MIN_CHARACTERS = 8  # a shorter value would also be found in ordinary words
 _secrets: list[str] = []  # the longest first, since one may hold another
 _MAX_OF_FORMS = 400
 _of_forms: deque[str] = deque()
-_short_fields: deque[str] = deque(maxlen=_MAX_OF_FORMS)  # each as `name=value`
+_short_fields: deque[tuple[str, str]] = deque(maxlen=_MAX_OF_FORMS)  # `name=`, and the value
 
 
 class _MaskedRecord(logging.LogRecord):
@@ -42,15 +43,24 @@ def hide_for_a_while(value: str, field: str) -> None:
     _of_forms.extend(hide(value))
     while len(_of_forms) > _MAX_OF_FORMS:
         _secrets.remove(_of_forms.popleft())
-    if len(value) < _MIN_CHARACTERS and field not in _short_fields:
-        _short_fields.append(field)
+    name, sign, written = field.partition("=")
+    # The second is how it stands in a URL that is another's parameter.
+    for each in ((name + sign, written), (quote(name + sign, safe=""), quote(written, safe=""))):
+        if len(value) < _MIN_CHARACTERS and each not in _short_fields:
+            _short_fields.append(each)
 
 
 def masked(text: str, *, has_forms: bool = True) -> str:
-    for field in [each for each in tuple(_short_fields) if has_forms and each in text]:
-        name, _, value = map(re.escape, field.partition("="))
-        text = re.sub(rf"(?<![\w%-])({name}=){value}(?![\w%+-]|\.\w)", r"\1***", text)
-    return text and mask_text(text, _secrets, has_forms=has_forms)
+    return text and mask_text(
+        _without_short_fields(text) if has_forms else text, _secrets, has_forms=has_forms
+    )
+
+
+def _without_short_fields(text: str) -> str:
+    for name, value in [each for each in tuple(_short_fields) if "".join(each) in text]:
+        start, end = r"(?:(?<![\w%-])|(?<=%3F|%26))", r"(?![\w+-]|%(?!26)|\.\w)"
+        text = re.sub(f"{start}({re.escape(name)}){re.escape(value)}{end}", r"\1***", text)
+    return text
 
 
 def masked_address(url: str, *, is_own_request: bool) -> str:
@@ -59,6 +69,9 @@ def masked_address(url: str, *, is_own_request: bool) -> str:
 
 
 def masked_exchange(exchange: Exchange, *, is_own_request: bool, has_session: bool) -> Exchange:
+    if is_own_request and _short_fields:
+        head = _without_short_fields(exchange.request_head.decode("latin-1"))
+        exchange = replace(exchange, request_head=head.encode("latin-1"))
     return mask_exchange(exchange, _secrets, is_own_request=is_own_request, has_session=has_session)
 
 

@@ -155,8 +155,18 @@ def test_a_short_password_is_masked_only_as_a_whole_field():
     masked_log.hide_for_a_while("2", "z=2")
     others = "/shop?quiz=25&quiz=2&z=20&z=2.5"
     assert masked_log.masked(others) == others
-    for line in ("<GET /?z={}>", "(referer: /?a=1&z={})", "'/?z={}&a=1'", "from /?z={}: 404"):
+    for line in (
+        "<GET /?z={}>",
+        "(referer: /?a=1&z={})",
+        "'/?z={}&a=1'",
+        "from /?z={}: 404",
+        "/sso?to=%2F%3Fa%3D1%26z%3D{}%26b",
+    ):
         assert masked_log.masked(line.format(2)) == line.format("***")
+    head = b"GET /later HTTP/1.1\r\nReferer: http://a.test/?z=%s\r\n\r\n"
+    sent = Exchange(url="http://a.test/later", request_head=head % b"2")
+    kept = masked_log.masked_exchange(sent, is_own_request=True, has_session=False)
+    assert kept.request_head == head % b"***"
 
 
 def test_a_form_is_refused_if_the_url_that_would_be_sent_is_too_long():
