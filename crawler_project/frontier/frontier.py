@@ -142,7 +142,7 @@ class RedisFrontier:
         await self.everywhere(_CONFIGURE, argument, replicated=True)
         return self
 
-    async def add(self, entries: Sequence[Entry]) -> list[str]:
+    async def add(self, entries: Sequence[Entry], *, is_repeat: bool = False) -> list[str]:
         """For each entry "admitted", "known", or the name of the rule that refused it."""
         has_seed = any(entry.seed for entry in entries)
         if has_seed and self.on_seeds:
@@ -158,7 +158,7 @@ class RedisFrontier:
         for (_, batch), answer in zip(batches, await self._admit(_ADD, calls), strict=True):
             for number, verdict in zip(batch, answer[b"verdicts"], strict=True):
                 verdicts[number] = verdict.decode()
-                if verdict != b"admitted":
+                if verdict != b"admitted" and not is_repeat:
                     self.on_not_admitted(entries[number])
         return verdicts
 

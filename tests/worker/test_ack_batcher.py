@@ -1,6 +1,7 @@
 """How long a finished fetch may wait for its batch, and that its links outlive a restart."""
 
 import asyncio
+import time
 from dataclasses import replace
 
 import pytest
@@ -63,10 +64,11 @@ async def test_links_that_redis_forgets_just_before_the_ack_are_sent_again(tmp_p
         connection = await RedisConnection.open(server.url)
         try:
             frontier = await RedisFrontier.join(connection, "web", Config(), scope="all")
-            link, target = (exact_address(f"http://b.test/{name}") for name in "ab")
+            link, target, early = (exact_address(f"http://b.test/{name}") for name in "abc")
             links = PageLinks(bytes(10), "a.test", 1, [(link, 0.5)])
             fetch = replace(finished(0, released=False), links=links, entries=[Entry(target)])
-            fetch.ack, ack = Ack(lease=lease(token=b"1"), outcome=None), frontier.ack
+            held = lease(token=b"1", deadline=time.monotonic() + Config().lease_seconds)
+            fetch.ack, ack = Ack(lease=held, outcome=None), frontier.ack
 
             async def restart_and_ack(acks):
                 server.kill()
@@ -74,11 +76,13 @@ async def test_links_that_redis_forgets_just_before_the_ack_are_sent_again(tmp_p
                 return await ack(acks)
 
             client.save()
-            monkeypatch.setattr(frontier, "ack", restart_and_ack)
             acks = AckBatcher(frontier, Tasks())
             acks.unacknowledged[fetch.ack.lease.token] = fetch.ack.lease
+            acks.add([Entry(early)])  # as a callback's request, which does not wait for the ack
+            await acks.flush()
+            monkeypatch.setattr(frontier, "ack", restart_and_ack)
             acks.submit(fetch)
             await acks.flush()
-            assert await frontier.add([Entry(link), Entry(target)]) == ["known", "known"]
+            assert await frontier.add(list(map(Entry, (link, target, early)))) == ["known"] * 3
         finally:
             await connection.close()

@@ -20,6 +20,7 @@ from crawler_project.frontier.page_budget import PageBudget
 from crawler_project.items import Outcome
 from crawler_project.values import fixed
 from crawler_project.worker.process.item_keeper import ItemKeeper
+from crawler_project.worker.process.resending import Resender
 from crawler_project.worker.tasks import Tasks
 
 logger = logging.getLogger(__name__)
@@ -65,7 +66,7 @@ class AckBatcher:
         self.crawl_log = CrawlLog(
             frontier.connection, frontier.keys, frontier.config.crawl_log_events
         )
-        self._links = LinkSender(frontier)
+        self._links, self._resender = LinkSender(frontier), Resender(frontier)
         self._fetches: list[FinishedFetch] = []
         self._entries: list[Entry] = []
         self._events: list[Event] = []
@@ -97,6 +98,7 @@ class AckBatcher:
         self._flush_within(BATCH_SECONDS)
 
     async def add_now(self, entries: Sequence[Entry]) -> None:
+        self._resender.remember(entries)
         self._count_verdicts(Counter(await self._frontier.add(entries)))
 
     def log(self, event: Event) -> None:
@@ -128,7 +130,7 @@ class AckBatcher:
         self._timer, self._gap_seconds, self._last_batch_at = None, math.inf, time.monotonic()
         if self._entries:
             self._adding = self._tasks.start(self._add(self._entries, self._adding))
-        task = self._tasks.start(self._send(self._fetches, self._entries, self._events))
+        task = self._tasks.start(self._send(self._fetches, self._events, self._adding))
         self._fetches, self._entries, self._events = [], [], []
         self._batches.add(task)
         task.add_done_callback(self._batches.discard)
@@ -149,10 +151,9 @@ class AckBatcher:
             await earlier
 
     async def _send(
-        self, fetches: list[FinishedFetch], entries: list[Entry], events: list[Event]
+        self, fetches: list[FinishedFetch], events: list[Event], adding: asyncio.Task[None] | None
     ) -> set[bytes]:
-        adding, servers = self._adding, self._frontier.connection.servers_met
-        servers_before = len(servers)
+        servers_before = self._resender.servers
         pages = [(fetch.ack.lease, fetch.links) for fetch in fetches if fetch.links]
         self._count_verdicts(await self._links.admit(pages))
         if adding:
@@ -164,15 +165,14 @@ class AckBatcher:
         await self._write_log(attempts, events)
         acks = [replace(a, file=None) if a.file in self._stored_files else a for a in acks]
         accepted = await self._frontier.ack(acks)
-        if len(servers) != servers_before:
-            # A restarted Redis may have forgotten what these pages led to, and yet taken the acks.
-            await asyncio.gather(self._links.admit(pages), self._frontier.add(entries))
+        await self._resender.after_acks((links for _, links in pages), servers_before)
         if self.items:
             self.items.after_acks(acks, accepted)
         if self._budget:
             await self._budget.settle(ack for ack in acks if ack.lease.token in accepted)
         for ack in acks:
             del self.unacknowledged[ack.lease.token]
+        self._resender.forget_before(next(iter(self.unacknowledged.values()), None))
         if late := len(acks) - len(accepted):
             self._count("frontier/expired", late)
         return accepted
