@@ -23,14 +23,14 @@ from crawler_project.items import Exchange, Link, Page
 from crawler_project.parse.seeds.source import BadSeed, Seed, read_seeds
 from crawler_project.parse.setting_kinds import FLAG
 from crawler_project.policy.outcomes import outcome_of
-from crawler_project.policy.urls import Normaliser, Url, exact_address
+from crawler_project.policy.urls import Normaliser, exact_address
 from crawler_project.scheduler.addon_base import AddonBase
 from crawler_project.scheduler.exchanges import header_pairs
 from crawler_project.scheduler.invocation import is_inspecting
 from crawler_project.scheduler.scheduler import FrontierScheduler
 from crawler_project.scheduler.subrequests import download_for, rendered_response
 from crawler_project.worker.fetch.links import LinkHooks
-from crawler_project.worker.fetch.standalone import is_in_scope, parse_alone
+from crawler_project.worker.fetch.standalone import LocalScope, parse_alone
 from crawler_project.worker.process.joining import Assignment
 from crawler_project.worker.process.seeding import SeedLoader
 
@@ -68,7 +68,6 @@ class FrontierSpider(Spider):
     requisites: bool | str = False
     #: Whether to check every known page for changes now, and not when its revisit is due.
     recheck: bool | str = False
-    _tried_seeds: Sequence[Url] = ()
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
@@ -119,14 +118,15 @@ class FrontierSpider(Spider):
         elif not parsed.is_sitemap:
             why = parsed.detail or ("noindex" if content else outcome_of(exchange))
             self.logger.warning("A crawl would hand on no page for %s: %s.", response.url, why)
+        scope = self._local_scope
+        scope.add(exact_address(response.url))  # the user named it, or it lies in the scope
         for n, target in enumerate(content.targets if content else ()):
             priority = content.priorities[n] if content and content.priorities else 0
-            if self._may_follow(target.address, response):
+            if target.address in scope:
                 yield Request(target.address.url, priority=round(priority))
         for entry in parsed.entries:
-            if (entry.kind == "page" or parsed.is_sitemap) and (
-                entry.any_scope or self._may_follow(entry.address, response)
-            ):
+            is_wanted = entry.kind == "page" or parsed.is_sitemap
+            if is_wanted and (entry.any_scope or entry.address in scope):
                 yield Request(entry.address.url)
 
     # What the scheduler asks of it.
@@ -201,14 +201,12 @@ class FrontierSpider(Spider):
         named = _several(self.seeds or self.start_urls)
         return itertools.chain(*[read_seeds(str(each), normaliser) for each in named])
 
-    def _may_follow(self, address: Url, response: Response) -> bool:
-        """A crawl's frontier judges the scope. Without one, the first page counts as a seed."""
+    @cached_property
+    def _local_scope(self) -> LocalScope:
         if not is_inspecting(self.crawler):
-            return True
-        if not self._tried_seeds:
-            seeds = (each for each in self._read_seeds(self._config) if isinstance(each, Seed))
-            self._tried_seeds = [exact_address(response.url), *(each.address for each in seeds)]
-        return is_in_scope(address, self.scope, self._tried_seeds)
+            return LocalScope("all", ())  # the crawl's frontier judges
+        seeds = self._read_seeds(self._config)
+        return LocalScope(self.scope, (each.address for each in seeds if isinstance(each, Seed)))
 
     def _hooks(self) -> LinkHooks:
         if isinstance(self.allowed_domains, str):

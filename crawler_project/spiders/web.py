@@ -15,7 +15,7 @@ from crawler_project.spiders.frontier import FrontierSpider
 from crawler_project.worker.process.joining import Assignment
 from crawler_project.worker.process.tuning import skip_last_collection
 
-_ARGUMENTS = [name for name in FrontierSpider.__annotations__ if not name.startswith("_")]
+_ARGUMENTS = list(FrontierSpider.__annotations__)
 _KINDS = ("ADDONS", "DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "EXTENSIONS", "ITEM_PIPELINES")
 _DOWNLOADER, _SPIDER = "scrapy.downloadermiddlewares", "scrapy.spidermiddlewares"
 # These serve a spider's own requests. Leaving them out earns 1.7% of a page's CPU in `broad`.

@@ -12,7 +12,7 @@ import pytest
 
 from crawler_project.policy.urls import exact_address
 from crawler_project.testing import Answer, audit, faults
-from crawler_project.worker.fetch.standalone import is_in_scope
+from crawler_project.worker.fetch.standalone import LocalScope
 from tests.adopt.project.entrances import borrow_outside, fetch_outside
 from tests.corpus.pdfs import pdf
 
@@ -164,7 +164,7 @@ def test_scrapy_parse_keeps_to_the_scope(project):
 def test_a_scope_without_a_frontier(scope, count):
     seeds = [exact_address("http://www.a.com/docs/index.html?from=/x/")]
     urls = ["www.a.com/docs/x", "www.a.com/docs2/", "blog.a.com/docs/x", "b.com/docs/x"]
-    inside = [url for url in urls if is_in_scope(exact_address(f"https://{url}"), scope, seeds)]
+    inside = [url for url in urls if exact_address(f"https://{url}") in LocalScope(scope, seeds)]
     assert inside == urls[:count]
 
 

@@ -127,17 +127,27 @@ async def parse_alone(
     return changed(parsed, entries=[*listed, *parsed.entries]), page
 
 
-def is_in_scope(address: Url, scope: Scope | None, seeds: Iterable[Url]) -> bool:
-    """As a new crawl from these seeds would judge it. A crawl asks `lua/lib/scope.lua`."""
-    if scope == "prefix":
-        folders = (
-            seed.path.partition("?")[0].rpartition("/")[0]
-            for seed in seeds
-            if seed.host == address.host
-        )
-        return any(address.path.startswith(f"{folder}/") for folder in folders)
-    site_of = str if scope == "host" else _locator().domain
-    return scope == "all" or site_of(address.host) in (site_of(seed.host) for seed in seeds)
+class LocalScope:
+    """Judges as a new crawl from the same seeds would. A crawl asks `lua/lib/scope.lua`."""
+
+    def __init__(self, scope: Scope | None, seeds: Iterable[Url]) -> None:
+        self._scope = scope
+        self._sites = set(map(self._site_of, seeds))
+
+    def add(self, seed: Url) -> None:
+        self._sites.add(self._site_of(seed))
+
+    def __contains__(self, address: Url) -> bool:
+        site = self._site_of(address)
+        folders = (site[: at + 1] for at, letter in enumerate(site) if letter == "/")
+        return not self._sites.isdisjoint((site, *folders))
+
+    def _site_of(self, address: Url) -> str:
+        if self._scope == "prefix":
+            return f"{address.host}{address.path.partition('?')[0].rpartition('/')[0]}/"
+        if self._scope == "all":
+            return ""
+        return address.host if self._scope == "host" else _locator().domain(address.host)
 
 
 @cache
