@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import shlex
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from crawler_project.frontier import PACKAGE
@@ -52,7 +52,7 @@ class Cost:
     cause: Cause
     host: str
     pattern: str | None  # None for the whole host
-    where: str  # both, as shown. For duplicates with any port, and as `exclude` takes it
+    where: str  # both, as shown. For duplicates with any port, and in the syntax of `exclude`
     pages: int  # links, for `nofollow`. Beyond MAX_KEPT hosts and patterns, a lower bound
     undo: str  # a command, quoted for a POSIX shell, or a setting
 
@@ -66,11 +66,18 @@ async def leading_costs(frontier: RedisFrontier) -> list[Cost]:
     )
     rows = dict(zip(CAUSES, counted, strict=True))
     rows["lowered"] = [row for answer in lowered for row in answer]  # these URLs still wait
-    return [
-        _cost(cause, member.decode(), pages)
-        for cause, found in rows.items()
-        for member, pages in sorted(found, key=lambda row: (-row[1], row[0]))[:MAX_LISTED]
-    ]
+    return [cost for cause, found in rows.items() for cost in _highest(cause, found)]
+
+
+def _highest(cause: Cause, rows: Iterable[tuple[bytes, int]]) -> list[Cost]:
+    """Patterns that are shown as their host alone become one."""
+    costs: dict[str, Cost] = {}
+    for member, pages in sorted(rows):
+        cost = _cost(cause, member.decode(), pages)
+        if other := costs.get(cost.where):
+            cost = replace(cost, pattern=None, pages=pages + other.pages)
+        costs[cost.where] = cost
+    return sorted(costs.values(), key=lambda cost: -cost.pages)[:MAX_LISTED]
 
 
 async def forget_closed(frontier: RedisFrontier, is_freed: Callable[[str], bool]) -> None:

@@ -40,8 +40,8 @@ def test_duplicates_are_named_by_a_pattern_that_exclude_takes(frontier):
 
 
 def test_no_pattern_is_offered_that_would_exclude_most_of_a_host(frontier):
-    costs = write(frontier, [copy_on("a.test:81", "/tale"), copy_on("b.test", "/2024/05/post/")])
-    assert {cost.where for cost in costs} == {"a.test:81", "b.test"}
+    costs = write(frontier, [copy_on("a.test:81", path) for path in ("/tale", "/2024/05/post/")])
+    assert [(cost.where, cost.pages) for cost in costs] == [("a.test:81", 2)]
 
 
 def test_a_freed_duplicate_leaves_the_count_also_where_0_2_counted_it(frontier):

@@ -10,7 +10,9 @@ from crawler_project.worker.fetch.page_state import PageState
 from crawler_project.worker.fetch.results import Results
 
 # A bit each, in this order. The bits above them count the links marked `nofollow`.
-_FLAGS: tuple[Cause, ...] = ("javascript", "purpose", "unmatched", "cut-short")
+_FLAGS: tuple[Cause, ...] = ("duplicate", "purpose", "unmatched", "javascript", "cut-short")
+_NOT_COUNTED_BY_0_2 = 0b00110
+_DUPLICATE = 0b00001
 
 
 def costs_of(results: Results) -> int | None:
@@ -18,27 +20,28 @@ def costs_of(results: Results) -> int | None:
     parsed, content = results.parsed, results.parsed.content
     if parsed.is_known or not (content or parsed.keeps_body):
         return results.previous.costs
-    costs = parsed.refused.get("nofollow", 0) << len(_FLAGS) | bool(parsed.cuts) << 3
+    costs = parsed.refused.get("nofollow", 0) << len(_FLAGS) | bool(parsed.cuts) << 4
     if content is None:
         return costs
     is_cut = results.outcome in (Outcome.RENDER_CUT, Outcome.RENDER_REFUSED)  # under `render`
-    is_shell = content.needs_javascript and not is_cut
-    return costs | is_shell | content.refuses_purpose << 1 | content.selector_missed << 2
+    costs |= (content.needs_javascript and not is_cut) << 3 | content.selector_missed << 2
+    return costs | content.refuses_purpose << 1 | (results.copy is not None)
 
 
 def cost_changes(before: PageState, after: PageState) -> dict[str, int]:
-    # 0.2 counted a page's costs without recording them.
-    is_unknown = before.costs is None and before.text_hash
-    earlier = after.costs if is_unknown else before.costs
-    if not (earlier or after.costs or before.duplicate_of or after.duplicate_of):
+    earlier, later = before.costs or 0, after.costs or 0
+    if before.costs is None and before.text_hash:
+        # 0.2 counted a page's costs without recording them. They are taken to be as they are now.
+        later |= bool(after.duplicate_of)
+        earlier = later & ~(_NOT_COUNTED_BY_0_2 | _DUPLICATE) | bool(before.duplicate_of)
+    if earlier == later:
         return {}
-    changes = _counts(after.costs, after)
-    changes.subtract(_counts(earlier, before))
+    changes = _counts(later)
+    changes.subtract(_counts(earlier))
     return {cause: change for cause, change in changes.items() if change}
 
 
-def _counts(costs: int | None, state: PageState) -> Counter[Cause]:
-    costs = costs or 0
+def _counts(costs: int) -> Counter[Cause]:
     counts = Counter({cause: costs >> bit & 1 for bit, cause in enumerate(_FLAGS)})
-    counts["nofollow"], counts["duplicate"] = costs >> len(_FLAGS), int(bool(state.duplicate_of))
+    counts["nofollow"] = costs >> len(_FLAGS)
     return counts
