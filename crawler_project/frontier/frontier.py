@@ -487,8 +487,8 @@ class RedisFrontier:
         self, groups: list[packing.LinkGroup], verdicts: Counter[str]
     ) -> list[packing.LinkGroup]:
         """Returns the rest. Most links to other domains would need a call just to be refused."""
-        kept = [group for group in groups if group.place.domain == group.page.domain]
-        foreign = [group for group in groups if group.place.domain != group.page.domain]
+        kept = [group for group in groups if not group.is_foreign]
+        foreign = [group for group in groups if group.is_foreign]
         for start in range(0, len(foreign), packing.LINKS_A_CALL):
             some, sites = foreign[start : start + packing.LINKS_A_CALL], list[str | int]()
             for _, place, members, _ in some:

@@ -71,6 +71,10 @@ class LinkGroup(NamedTuple):
     members: list[bytes]
     importances: list[float]
 
+    @property
+    def is_foreign(self) -> bool:
+        return self.place.domain != self.page.domain
+
 
 def link_groups(page: PageLinks, locator: Locator) -> Iterator[LinkGroup]:
     origins: dict[str, LinkGroup] = {}
@@ -91,7 +95,8 @@ def link_calls(groups: Iterable[LinkGroup]) -> Iterator[tuple[int, list[Any]]]:
     calls: dict[int, list[Any]] = defaultdict(list)
     costs: dict[int, int] = defaultdict(int)
     last: dict[int, tuple[PageLinks, int]] = {}  # of a list: its page, and where that counts groups
-    for page, place, members, importances in groups:
+    for group in groups:
+        page, place, members, importances = group
         partition, cost = place.partition, len(members) + GROUP_COST
         if costs[partition] + cost > LINKS_A_CALL + GROUP_COST:
             yield partition, calls.pop(partition)
@@ -101,8 +106,7 @@ def link_calls(groups: Iterable[LinkGroup]) -> Iterator[tuple[int, list[Any]]]:
             values += (page.depth, page.referrer, linker_id(page.domain), page.counts, 0)
             last[partition] = page, len(values) - 1
         values[last[partition][1]] += 1
-        foreign = place.domain != page.domain
-        values += (place.host, place.domain, place.hostname, foreign, len(members))
+        values += (place.host, place.domain, place.hostname, group.is_foreign, len(members))
         values += members
         values += importances
         costs[partition] += cost

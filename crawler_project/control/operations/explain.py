@@ -104,7 +104,6 @@ class _Cause:
     rule: str
     reason: str
     refuses: bool = True  # or only delays
-    is_past: bool = True  # for a URL that is done; or it will refuse the next visit
 
 
 async def url_facts(crawl: CrawlHandle, text: str) -> UrlFacts:
@@ -140,7 +139,7 @@ async def explain(crawl: CrawlHandle, text: str) -> Explanation:
     error = None
     if facts.outcome and facts.outcome in FAILURES:
         error = cause_in_words(facts.outcome, status, detail)
-    if facts.state == "done" and cause and not cause.is_past:
+    if facts.state == "done" and cause and cause.rule != facts.outcome:
         summary = _past(facts, None, original, error, target)
         summary = f"Its next visit will be left out: {cause.reason}. {summary}"
     elif facts.state == "done":
@@ -193,10 +192,11 @@ async def _cause(crawl: CrawlHandle, facts: UrlFacts) -> _Cause | None:
     """The rule that refused the URL, or that would refuse or delay it."""
     refusals, outcome = await _refusals(crawl, facts), facts.outcome
     if facts.state == "done":
-        named = next((each for each in refusals if each.rule == outcome), None)
-        if named or (outcome and outcome in _REASONS):
-            return named or _named(outcome or "")
-        return replace(refusals[0], is_past=False) if refusals and facts.next_visit else None
+        if named := next((each for each in refusals if each.rule == outcome), None):
+            return named
+        if outcome and outcome in _REASONS:
+            return _named(outcome)
+        return refusals[0] if refusals and facts.next_visit else None  # of the next visit
     if facts.state == "unseen":
         rule = shapes.refusal(facts.address, 0, crawl.config.shape_limits) or facts.refusal
         if rule:
